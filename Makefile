@@ -6,10 +6,10 @@ ENGINE := github.com/argoproj/argo-rollouts
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 ENGINE_VERSION = $(shell go list -m -f '{{.Version}}' $(ENGINE))
 LDFLAGS = -X main.version=$(VERSION) -X $(ENGINE)/utils/version.version=$(ENGINE_VERSION:v%=%)
-UNIT = $(shell go list ./... | grep -v '/test/\(e2e\|soak\|bench\)$$')
+UNIT = $(shell go list ./... | grep -v '/test/\(e2e\|soak\|bench\|conformance\)$$')
 
 .DEFAULT_GOAL := help
-.PHONY: help lab-tools tools build demo lab test test-unit test-e2e soak bench lint verify image manifests upstream-patch clean
+.PHONY: help lab-tools tools build demo lab test test-unit test-e2e engine-tests conformance soak bench lint verify image manifests upstream-patch clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -35,13 +35,21 @@ demo: bin/demo ## Run two releases on a local cluster, and measure the traffic
 lab: bin/demo ## Leave that cluster up, to try kubectl on
 	@bin/demo -stay
 
-test: test-unit test-e2e ## Run the unit and end-to-end tests, and a short fault run
+test: test-unit test-e2e engine-tests ## Run the unit and end-to-end tests, a short fault run, and a few of the engine's tests
+	go test -count=1 ./test/conformance
 
 test-unit: tools build ## Run the unit tests, with the race detector
 	CGO_ENABLED=1 go test -race $(UNIT)
 
 test-e2e: tools build ## Run the tests in the lab; RUN=pattern picks some
 	go test -count=1 -p 1 -parallel 8 -timeout 40m -run '$(RUN)' ./test/e2e ./test/soak
+
+engine-tests:
+	@go test -c -tags e2e -o bin/engine-e2e.test $(ENGINE)/test/e2e
+	@go build -o bin/e2e-step-plugin $(ENGINE)/test/cmd/step-plugin-e2e
+
+conformance: tools build engine-tests ## Run the engine's own end-to-end suites against our controller; RUN=pattern picks some
+	go test -count=1 -v -timeout 0 ./test/conformance -tests '$(or $(RUN),.)'
 
 ROUNDS ?= 50
 SEED ?= 1

@@ -77,7 +77,7 @@ func (l *Lab) makeClients() error {
 func (l *Lab) startControllerManager() error {
 	_, err := l.start("kube-controller-manager", l.command(l.ctx, "kube-controller-manager",
 		"--kubeconfig="+l.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500",
-		"--controllers=replicaset,deployment,endpoint,endpointslice,garbagecollector"))
+		"--controllers=replicaset,deployment,endpoint,endpointslice,garbagecollector,job,disruption,resourcequota"))
 	return err
 }
 

@@ -22,6 +22,8 @@ import (
 // gatewayPrefix makes every controller behind a gateway cope with a path in the API server's URL.
 const gatewayPrefix = "/clusters/lab"
 
+var quiet = log.New(io.Discard, "", 0)
+
 // Call is a request to the API server.
 type Call struct{ Verb, Resource, Subresource, Name string }
 
@@ -43,20 +45,13 @@ func (l *Lab) NewGateway(apiServer string) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	quiet := log.New(io.Discard, "", 0)
 	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, FlushInterval: -1, ErrorLog: quiet}
 	if proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(l.Config)); err != nil {
 		return nil, err
 	}
 	g := &Gateway{}
 	server := httptest.NewUnstartedServer(http.StripPrefix(gatewayPrefix, g.intercept(proxy)))
-	server.EnableHTTP2, server.Config.ErrorLog = true, quiet
-	server.StartTLS()
-	l.running.Go(func() {
-		<-l.ctx.Done()
-		server.CloseClientConnections()
-		server.Close()
-	})
+	l.serveTLS(server)
 	g.URL = server.URL + gatewayPrefix
 	return g, nil
 }

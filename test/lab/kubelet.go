@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	coreinformers "k8s.io/client-go/informers/core/v1"
@@ -29,9 +30,11 @@ var lastPodAddress atomic.Int32
 
 // Kubelet is a stand-in for the scheduler and the kubelet. A pod is a listener
 // on its own address, port 8080, that answers with the tag of the pod's image.
+// It honours readiness gates and the delays of probes, and runs Jobs to their end.
 type Kubelet struct {
-	loop *loop
-	pods corelisters.PodLister
+	loop    *loop
+	pods    corelisters.PodLister
+	startUp time.Duration
 
 	mu      sync.Mutex
 	running map[cache.ObjectName]*simulatedPod
@@ -46,16 +49,17 @@ type simulatedPod struct {
 	address string
 	server  *http.Server
 	ready   bool
+	started time.Time
 	stopAt  time.Time
 }
 
-func (l *Lab) startKubelet() error {
+func (l *Lab) startKubelet(startUp time.Duration) error {
 	if _, err := l.Kube.CoreV1().Nodes().Create(l.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName}}, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	pods := coreinformers.NewPodInformer(l.Kube, metav1.NamespaceAll, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 	k := &Kubelet{
-		loop: l.newLoop("kubelet"), pods: corelisters.NewPodLister(pods.GetIndexer()),
+		loop: l.newLoop("kubelet"), pods: corelisters.NewPodLister(pods.GetIndexer()), startUp: startUp,
 		running: map[cache.ObjectName]*simulatedPod{}, limits: map[podGroup]int{}, ready: map[podGroup]int{},
 	}
 	l.Kubelet = k
@@ -99,34 +103,28 @@ func (k *Kubelet) sync(name cache.ObjectName) error {
 	case pod.Spec.NodeName == "":
 		return api.Bind(ctx, &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Kind: "Node", Name: nodeName}}, metav1.CreateOptions{})
 	}
-	address, ready, err := k.run(name, pod)
-	if err != nil {
+	status, err := k.run(name, pod)
+	if err != nil || equality.Semantic.DeepEqual(status, pod.Status) {
 		return err
 	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady && condition.Status == ready {
-			return nil
-		}
-	}
 	pod = pod.DeepCopy()
-	pod.Status.Phase, pod.Status.PodIP, pod.Status.PodIPs = corev1.PodRunning, address, []corev1.PodIP{{IP: address}}
-	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready, LastTransitionTime: metav1.Now()}}
+	pod.Status = status
 	_, err = api.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 	return err
 }
 
-// run starts a pod's listener if need be, and decides whether the pod is ready.
-func (k *Kubelet) run(name cache.ObjectName, pod *corev1.Pod) (string, corev1.ConditionStatus, error) {
+// run starts a pod's listener if need be, and returns the status that the pod should have.
+func (k *Kubelet) run(name cache.ObjectName, pod *corev1.Pod) (corev1.PodStatus, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	sim := k.running[name]
 	if sim == nil {
 		image, n := pod.Spec.Containers[0].Image, lastPodAddress.Add(1)
 		version := image[strings.LastIndex(image, ":")+1:]
-		sim = &simulatedPod{group: podGroup{pod.Namespace, version}, address: fmt.Sprintf("10.244.%d.%d", 1+n/250, 1+n%250)}
+		sim = &simulatedPod{group: podGroup{pod.Namespace, version}, address: fmt.Sprintf("10.244.%d.%d", 1+n/250, 1+n%250), started: time.Now()}
 		listener, err := new(net.ListenConfig).Listen(k.loop.lab.ctx, "tcp", net.JoinHostPort(sim.address, podPort))
 		if err != nil {
-			return "", "", err
+			return corev1.PodStatus{}, err
 		}
 		sim.server = &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(w, version+"\n")
@@ -134,13 +132,15 @@ func (k *Kubelet) run(name cache.ObjectName, pod *corev1.Pod) (string, corev1.Co
 		go func() { _ = sim.server.Serve(listener) }()
 		k.running[name] = sim
 	}
+	age := time.Since(sim.started)
+	state, ready, next := containerAt(pod.Spec.Containers[0], k.startUp, age)
+	if next < forever {
+		k.loop.queue.AddAfter(name, next-age)
+	}
 	k.setReady(sim, false)
 	limit, limited := k.limits[sim.group]
-	if limited && k.ready[sim.group] >= limit {
-		return sim.address, corev1.ConditionFalse, nil
-	}
-	k.setReady(sim, true)
-	return sim.address, corev1.ConditionTrue, nil
+	k.setReady(sim, ready && gatesOpen(pod) && (!limited || k.ready[sim.group] < limit))
+	return podStatus(pod, sim.address, state, sim.ready), nil
 }
 
 func (k *Kubelet) setReady(sim *simulatedPod, ready bool) {

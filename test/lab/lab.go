@@ -40,6 +40,8 @@ type Options struct {
 	Stock bool
 	// NoTraffic leaves out the proxies and OpenShift's stand-ins.
 	NoTraffic bool
+	// PodStartUp is the least time that a pod takes to become ready.
+	PodStartUp time.Duration
 	// Progress is told of each stage of the start.
 	Progress func(stage string)
 }
@@ -84,7 +86,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 		{"starting etcd and kube-apiserver", false, l.startAPI},
 		{"installing the manifests", false, func() error { return l.install(options.Stock) }},
 		{"starting kube-controller-manager", false, l.startControllerManager},
-		{"starting the stand-in kubelet", false, l.startKubelet},
+		{"starting the stand-in kubelet", false, func() error { return l.startKubelet(options.PodStartUp) }},
 		{"starting Traefik", options.NoTraffic, l.startTraefik},
 		{"starting HAProxy and the OpenShift stand-ins", options.NoTraffic || options.Stock, l.startOpenShift},
 	}

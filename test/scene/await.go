@@ -112,9 +112,7 @@ func (a *App) Events(reason string, parts ...string) int {
 
 func (a *App) countEvents(selector string, parts []string) (count int) {
 	events, err := a.Lab.Kube.CoreV1().Events(a.Namespace).List(a.Ctx(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + a.Name + "," + selector})
-	if err != nil {
-		return 0
-	}
+	require.NoError(a.T, err)
 	for _, event := range events.Items {
 		if containsAll(event.Message, parts) {
 			count += int(event.Count)

@@ -45,3 +45,13 @@ func (a *App) Metric(controller *lab.Controller, name string, labels ...string) 
 	require.NoError(a.T, err)
 	return value
 }
+
+// Webhook puts an admission webhook on the namespace's Ingresses and Routes. A write that hangs in it fails after 30 seconds.
+func (a *App) Webhook(rule lab.Rule) *lab.Webhook {
+	a.T.Helper()
+	webhook, err := a.Lab.NewWebhook(a.Ctx(), a.Namespace, 30)
+	require.NoError(a.T, err)
+	webhook.Set(rule)
+	a.T.Cleanup(func() { webhook.Set(nil) })
+	return webhook
+}

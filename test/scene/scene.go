@@ -32,8 +32,10 @@ type App struct {
 	Lab       *lab.Lab
 	Namespace string
 
-	// These fields go into the next Submit. Spec and Services are entries of YAML flow mappings.
-	Name, Version, Spec, Services, Annotations string
+	// These fields go into the next Submit. From Spec on, they are entries of YAML flow mappings.
+	Name, Version, Spec, Services, Annotations, Container string
+	// BlueGreen, if set, is the strategy in place of a canary.
+	BlueGreen string
 	// Instance is the controller instance that the Rollout is labelled for.
 	Instance string
 
@@ -85,6 +87,11 @@ func (a *App) cleanUp() {
 	_ = a.Lab.Routes.RouteV1().Routes(a.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, all) // a lab may have no Route API
 }
 
+// Stored returns the Rollout as the API server has it, in JSON.
+func (a *App) Stored(ctx context.Context) ([]byte, error) {
+	return a.Lab.Argo.ArgoprojV1alpha1().RESTClient().Get().Namespace(a.Namespace).Resource("rollouts").Name(a.Name).DoRaw(ctx)
+}
+
 // CheckStoredRouting checks that the stored trafficRouting is what was submitted. Every test ends with it.
 func (a *App) CheckStoredRouting(ctx context.Context) {
 	type canary struct {
@@ -98,7 +105,7 @@ func (a *App) CheckStoredRouting(ctx context.Context) {
 			} `json:"strategy"`
 		} `json:"spec"`
 	}
-	raw, err := a.Lab.Argo.ArgoprojV1alpha1().RESTClient().Get().Namespace(a.Namespace).Resource("rollouts").Name(a.Name).DoRaw(ctx)
+	raw, err := a.Stored(ctx)
 	if apierrors.IsNotFound(err) {
 		return // the test deleted it
 	}
@@ -135,7 +142,7 @@ func (a *App) Service(names ...string) {
 // Workload is the selector and pod template, as entries of a YAML flow mapping.
 func (a *App) Workload() string {
 	return fmt.Sprintf(`selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}},
-  spec: {terminationGracePeriodSeconds: 4, containers: [{name: web, image: "web:%[2]s", ports: [{name: http, containerPort: 8080}]}]}}`, a.Name, a.Version)
+  spec: {terminationGracePeriodSeconds: 4, containers: [{name: web, image: "web:%[2]s", ports: [{name: http, containerPort: 8080}], %[3]s}]}}`, a.Name, a.Version, a.Container)
 }
 
 // Submit applies the Rollout with a canary strategy, given as entries of a YAML flow mapping.
@@ -158,8 +165,12 @@ func (a *App) Submit(canary string) {
 	if a.Instance != "" {
 		labels = v1alpha1.LabelKeyControllerInstanceID + ": " + a.Instance
 	}
+	strategy := "canary: {" + join(a.Services, canary) + "}"
+	if a.BlueGreen != "" {
+		strategy = "blueGreen: {" + a.BlueGreen + "}"
+	}
 	a.Apply(fmt.Sprintf("apiVersion: argoproj.io/v1alpha1\nkind: Rollout\nmetadata: {name: %s, labels: {%s}, annotations: {%s}}\nspec: {%s}",
-		a.Name, labels, a.Annotations, join(a.Spec, workload, "strategy: {canary: {"+join(a.Services, canary)+"}}")))
+		a.Name, labels, a.Annotations, join(a.Spec, workload, "strategy: {"+strategy+"}")))
 }
 
 // Canary returns a strategy for Submit with the given routers, and a pause after each weight.
@@ -224,6 +235,13 @@ func (a *App) Rollout() *v1alpha1.Rollout {
 	return ro
 }
 
+// Patch sends a merge patch to the Rollout, or to a subresource of it.
+func (a *App) Patch(patch string, subresources ...string) {
+	a.T.Helper()
+	_, err := a.Lab.Dynamic.Resource(v1alpha1.RolloutGVR).Namespace(a.Namespace).Patch(a.Ctx(), a.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
+	require.NoError(a.T, err)
+}
+
 // Delete deletes the Rollout.
 func (a *App) Delete() {
 	a.T.Helper()
@@ -239,9 +257,7 @@ func (a *App) Passes() {
 	a.T.Helper()
 	for range 3 {
 		a.nudges++
-		patch := fmt.Appendf(nil, `{"spec":{"revisionHistoryLimit":%d}}`, 10+a.nudges)
-		_, err := a.Lab.Argo.ArgoprojV1alpha1().Rollouts(a.Namespace).Patch(a.Ctx(), a.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-		require.NoError(a.T, err)
+		a.Patch(fmt.Sprintf(`{"spec":{"revisionHistoryLimit":%d}}`, 10+a.nudges))
 		Becomes(a, true, func() bool { return observed(a.Rollout()) })
 	}
 }
