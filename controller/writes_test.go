@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/utils/ptr"
 )
 
@@ -22,19 +21,16 @@ func storedAndWorkingCopy() (stored, working *v1alpha1.Rollout) {
 	return stored, working
 }
 
-func TestAnUpdateCannotWriteTheStrategy(t *testing.T) {
-	stored, working := storedAndWorkingCopy()
-	working.Spec.Replicas, working.Annotations = ptr.To[int32](1), map[string]string{"rollout.argoproj.io/revision": "2"}
-	server := fake.NewSimpleClientset(stored)
-	reply, err := guardedClientset{server}.ArgoprojV1alpha1().Rollouts("shop").Update(t.Context(), working, metav1.UpdateOptions{})
+func TestAnUpdateHasTheStoredRoutingAndTheRestFromTheEngine(t *testing.T) {
+	_, working := storedAndWorkingCopy()
+	working.Spec.Replicas = ptr.To[int32](1)
+	const routing = `{"openshift":{"routes":["100%s"],"newer":9007199254740993}}`
+	body, err := withStoredRouting(working, []byte(`{"spec": {"replicas": 5, "strategy": {"canary": {"trafficRouting": `+routing+`}}}}`))
 	require.NoError(t, err)
-	assert.Equal(t, working.Spec, reply.Spec)
-
-	require.Len(t, server.Actions(), 1)
-	patch, ok := server.Actions()[0].(clienttesting.PatchAction)
-	require.True(t, ok)
-	assert.JSONEq(t, `{"spec": {"replicas": 1}, "metadata": {"resourceVersion": "7",
-		"annotations": {"rollout.argoproj.io/revision": "2", "rollout.argoproj.io/workload-generation": null}}}`, string(patch.GetPatch()))
+	for _, part := range []string{`"kind":"Rollout"`, `"resourceVersion":"7"`, `"replicas":1`, `"trafficRouting":` + routing} {
+		assert.Contains(t, string(body), part)
+	}
+	assert.NotContains(t, string(body), "carried")
 }
 
 func TestThePaddedStableWeightIsNeverStored(t *testing.T) {

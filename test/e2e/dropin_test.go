@@ -97,14 +97,9 @@ func TestTakeoverFromStockInMidCanary(t *testing.T) {
 func TestBlueGreenWorksAsBefore(t *testing.T) {
 	a := newApp(t)
 	active, preview := a.Ingress("active"), a.Ingress("preview", scene.Paths(scene.Path("/", "canary")))
-	submit := func() {
-		a.Apply("apiVersion: argoproj.io/v1alpha1\nkind: Rollout\nmetadata: {name: web}\nspec: {replicas: 1, " + a.Workload() +
-			", strategy: {blueGreen: {activeService: stable, previewService: canary, autoPromotionEnabled: false}}}")
-	}
-	submit()
-	a.AwaitHealthy()
-	a.Version = "v2"
-	submit()
+	a.BlueGreen = blueGreen
+	a.Deploy("")
+	a.Release("v2")
 	a.AwaitPause(0)
 	a.Serves("v1", 100, active)
 	a.Serves("v2", 100, preview)
@@ -196,22 +191,33 @@ data:
 	assert.Zero(t, a.Events("RoutingUpdated", "back to stable"), "the Route was released, so the cache lost the openshift block")
 }
 
-func TestAnotherRouterNeitherLosesItsWeightNorOverrulesOurHold(t *testing.T) {
-	a := newApp(t)
+// viaALB names a router of the engine's own.
+const viaALB = "alb: {ingress: alb, servicePort: 80}"
+
+func albIngress(a *scene.App) {
 	action := scene.Path("/", "stable")
 	action.Backend.Service.Port = networkingv1.ServiceBackendPort{Name: "use-annotation"}
 	a.Ingress("alb", scene.Class("alb"), scene.Paths(action))
+}
+
+func albAction(a *scene.App) string {
+	return a.GetIngress("alb").Annotations["alb.ingress.kubernetes.io/actions.stable"]
+}
+
+func TestAnotherRouterNeitherLosesItsWeightNorOverrulesOurHold(t *testing.T) {
+	a := newApp(t)
+	albIngress(a)
 	a.Route("main")
-	a.Start(scene.Canary("alb: {ingress: alb, servicePort: 80}, "+viaMain, 20, 60))
+	a.Start(scene.Canary(viaALB+", "+viaMain, 20, 60))
 	a.AwaitSplit("main", "stable/80 canary/20")
-	assert.Contains(t, a.GetIngress("alb").Annotations["alb.ingress.kubernetes.io/actions.stable"], `"Weight":20`)
+	assert.Contains(t, albAction(a), `"Weight":20`)
 
 	a.DeleteRoute("main")
 	a.CLI("promote")
 	a.HeldAt(2)
 	a.Route("main")
 	a.AwaitPause(3)
-	assert.Contains(t, a.GetIngress("alb").Annotations["alb.ingress.kubernetes.io/actions.stable"], `"Weight":60`)
+	assert.Contains(t, albAction(a), `"Weight":60`)
 }
 
 func TestTheAnalysisControllerRunsAlone(t *testing.T) {

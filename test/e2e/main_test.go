@@ -16,6 +16,7 @@ const (
 	viaPublic = "nginx: {stableIngresses: [public]}"
 	viaMain   = "openshift: {routes: [main]}"
 	viaBoth   = viaPublic + ", " + viaMain
+	blueGreen = "activeService: stable, previewService: canary, autoPromotionEnabled: false"
 
 	publicCanary = "web-public-canary"
 	nginxKey     = scene.NginxPrefix
