@@ -42,5 +42,5 @@
         description: Turns the router's cookie off, and balances round robin, while traffic is split.
         type: boolean
       namespace:
-        description: Accepted for users of the OpenShift plugin. It must be the Rollout's own namespace.
+        description: Accepted for users of the OpenShift plugin, and ignored as the plugin ignores it.
         type: string

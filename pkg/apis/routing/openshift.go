@@ -2,6 +2,7 @@ package routing
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -20,10 +21,11 @@ type OpenShift struct {
 	Ingresses []string `json:"ingresses,omitempty"`
 	// DisableStickySessions turns the router's cookie off while traffic is split.
 	DisableStickySessions bool `json:"disableStickySessions,omitempty"`
-	// Namespace exists for the plugin's users, and must be the Rollout's own.
+	// Namespace exists for the plugin's users. Like the plugin, we ignore it.
 	Namespace string `json:"namespace,omitempty"`
 
-	path *field.Path
+	path    *field.Path
+	ignored []string
 }
 
 // HasOpenShift reports whether the Rollout has an openshift block in either spelling, valid or not.
@@ -45,18 +47,33 @@ func openShiftPluginBlock(ro *v1alpha1.Rollout) json.RawMessage {
 
 // OpenShiftOf decodes and checks the Rollout's openshift block. It returns nil when there is none, or with errors.
 func OpenShiftOf(ro *v1alpha1.Rollout) (*OpenShift, field.ErrorList) {
-	raw, path := openShiftBlock(ro), Path().Child("openshift")
+	raw, path, spelledAsPlugin := openShiftBlock(ro), Path().Child("openshift"), false
 	if plugin := openShiftPluginBlock(ro); plugin != nil {
 		pluginPath := Path().Child("plugins").Key(OpenShiftPlugin)
 		if raw != nil {
 			return nil, field.ErrorList{field.Forbidden(pluginPath, "means the same as trafficRouting.openshift; keep one of the two")}
 		}
-		raw, path = plugin, pluginPath
+		raw, path, spelledAsPlugin = plugin, pluginPath, true
 	}
 	if raw == nil {
 		return nil, nil
 	}
 	spec, errs := decode[OpenShift](raw, path, "routes, routeSelector, ingresses, disableStickySessions and namespace")
+	// The plugin reads routes and nothing else, so a block that works there must not be refused here for another key.
+	if spelledAsPlugin && spec != nil && len(spec.Routes) > 0 {
+		errs = errs.Filter(func(err error) bool {
+			var unknown *field.Error
+			if !errors.As(err, &unknown) {
+				return false
+			}
+			key := strings.TrimPrefix(unknown.Field, path.String()+".")
+			if strings.EqualFold(key, "routes") || strings.HasPrefix(key, "routeSelector.") {
+				return false
+			}
+			spec.ignored = append(spec.ignored, fmt.Sprintf("the unknown key %q", key))
+			return true
+		})
+	}
 	if len(errs) == 0 {
 		spec.path = path
 		errs = append(spec.dropNamespaces(ro.Namespace), spec.check()...)
@@ -70,6 +87,9 @@ func OpenShiftOf(ro *v1alpha1.Rollout) (*OpenShift, field.ErrorList) {
 // Path is the field path of the block, in the spelling that the user chose.
 func (o *OpenShift) Path() *field.Path { return o.path }
 
+// Ignored describes each key of the block that has no effect.
+func (o *OpenShift) Ignored() []string { return o.ignored }
+
 // RouteRefs returns routes without duplicates.
 func (o *OpenShift) RouteRefs() []Ref { return distinct(refs(o.Routes, o.path.Child("routes"))) }
 
@@ -82,17 +102,14 @@ func (o *OpenShift) IngressRefs() []Ref {
 // name are those of its own namespace, so no other namespace can work.
 func (o *OpenShift) dropNamespaces(own string) field.ErrorList {
 	var errs field.ErrorList
-	refuse := func(path *field.Path, value, namespace string) {
-		errs = append(errs, field.Invalid(path, value, fmt.Sprintf(
-			"namespace %q is not the Rollout's; a Route reaches only the Services beside it, so use a Route in %q", namespace, own)))
-	}
 	if o.Namespace != "" && o.Namespace != own {
-		refuse(o.path.Child("namespace"), o.Namespace, o.Namespace)
+		o.ignored = append(o.ignored, fmt.Sprintf("namespace %q", o.Namespace))
 	}
 	for i, route := range o.Routes {
 		if namespace, name, qualified := strings.Cut(route, "/"); qualified {
 			if namespace != own {
-				refuse(o.path.Child("routes").Index(i), route, namespace)
+				errs = append(errs, field.Invalid(o.path.Child("routes").Index(i), route, fmt.Sprintf(
+					"namespace %q is not the Rollout's; a Route reaches only the Services beside it, so use a Route in %q", namespace, own)))
 			}
 			o.Routes[i] = name
 		}

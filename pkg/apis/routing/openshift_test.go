@@ -22,17 +22,18 @@ func TestThePluginsNamespaceFormsAreAccepted(t *testing.T) {
 
 func TestABadOpenShiftBlockIsRefusedByField(t *testing.T) {
 	for block, says := range map[string]string{
-		`null`:                                   "].routes: Required",
-		`"main"`:                                 "]: Invalid value: \"string\": write a map",
-		`{"routes": "main"}`:                     "].routes: Invalid value: \"string\": write a list",
-		`{"routes": [1]}`:                        "write a string",
-		`{"Routes": ["a"]}`:                      "].Routes: Forbidden: unknown key",
-		`{"routes": ["a/b/c"]}`:                  `].routes[0]: Invalid value: "a/b/c": namespace "a"`,
-		`{"routes": ["a"], "namespace": "prod"}`: `].namespace: Invalid value: "prod"`,
-		`{"routeSelector": {}}`:                  "empty selector",
-		`{"routeSelector": {"app": "web"}}`:      "].routeSelector.app: Forbidden",
-		`{"ingresses": ["Shop"]}`:                "].ingresses[0]",
-		`{"disableStickySessions": "yes"}`:       "write true or false",
+		`null`:                                 "].routes: Required",
+		`"main"`:                               "]: Invalid value: \"string\": write a map",
+		`{"routes": "main"}`:                   "].routes: Invalid value: \"string\": write a list",
+		`{"routes": [1]}`:                      "write a string",
+		`{"Routes": ["a"]}`:                    "].Routes: Forbidden: unknown key",
+		`{"routes": ["a/b/c"]}`:                `].routes[0]: Invalid value: "a/b/c": namespace "a"`,
+		`{"ingresses": ["a"], "rutes": ["b"]}`: "].rutes: Forbidden: unknown key",
+		`{"routes": ["a"], "routeSelector": {"matchLabels": {"a": "b"}, "app": "web"}}`: "].routeSelector.app: Forbidden",
+		`{"routeSelector": {}}`:             "empty selector",
+		`{"routeSelector": {"app": "web"}}`: "].routeSelector.app: Forbidden",
+		`{"ingresses": ["Shop"]}`:           "].ingresses[0]",
+		`{"disableStickySessions": "yes"}`:  "write true or false",
 		`{"routeSelector": {"matchExpressions": [{"key": "a", "operator": "Near"}]}}`: "matchExpressions[0].operator",
 	} {
 		ro := withPlugin(block)
@@ -41,4 +42,10 @@ func TestABadOpenShiftBlockIsRefusedByField(t *testing.T) {
 		assert.Nil(t, spec, block)
 		assert.ErrorContains(t, errs.ToAggregate(), says)
 	}
+}
+
+func TestWhatThePluginIgnoresIsIgnored(t *testing.T) {
+	spec, errs := OpenShiftOf(withPlugin(`{"routes": ["a"], "namespace": "prod", "owner": {"team": "shop"}}`))
+	require.Empty(t, errs)
+	assert.Equal(t, []string{`the unknown key "owner"`, `namespace "prod"`}, spec.Ignored())
 }
