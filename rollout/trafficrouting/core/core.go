@@ -81,6 +81,12 @@ type Router interface {
 	Run(ctx context.Context, changed func(keys []Key)) error
 }
 
+// Forgetter is a Router that keeps something for each Rollout that names it, such as a watch.
+type Forgetter interface {
+	// Forget says that a Rollout is gone, or names the router no more.
+	Forget(rollout types.NamespacedName)
+}
+
 // Preview is a plan as a person reads it.
 type Preview struct {
 	Findings []Finding

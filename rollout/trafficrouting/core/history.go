@@ -10,11 +10,38 @@ const (
 	quietPeriod = 2 * longestBackOff
 )
 
-// History remembers one Rollout's last write to each object of one router, to
-// tell a repair from a change and to stop a fight with another controller.
+// History remembers one Rollout's writes to the objects of one router: those on their way, and
+// the last to each object, to tell a repair from a change and to stop a fight with another controller.
 // The zero value is ready to use. It is not safe for concurrent use.
 type History struct {
-	writes map[string]lastWrite
+	writes   map[string]lastWrite
+	executor executor
+	// created, updated and deleted gather the writes of one change, for one event.
+	created, updated, deleted []string
+	// woken is how Converge waits for its writes. It is nil for a History that NewHistory made.
+	woken chan struct{}
+}
+
+// NewHistory returns a History with which Converge starts the writes and returns. It calls wake, which
+// must not block, when Converge is to be called again. With the zero History, Converge waits for the writes.
+func NewHistory(wake func(after time.Duration)) *History {
+	return &History{executor: executor{wake: wake}}
+}
+
+// Waits reports whether a router may keep its caller waiting.
+func (h *History) Waits() bool { return h == nil || h.woken != nil || h.executor.wake == nil }
+
+// wakeByChannel readies the zero History for Converge.
+func (h *History) wakeByChannel() {
+	if h.woken != nil {
+		return
+	}
+	h.woken = make(chan struct{}, 1)
+	h.executor.wake = func(after time.Duration) {
+		if after == 0 && len(h.woken) == 0 {
+			h.woken <- struct{}{}
+		}
+	}
 }
 
 type lastWrite struct {
@@ -31,6 +58,28 @@ func (h *History) wait(name, intent string, now time.Time) time.Duration {
 	}
 	backOff := min(firstBackOff<<min(last.repairs-freeRepairs, 10), longestBackOff)
 	return max(0, last.at.Add(backOff).Sub(now))
+}
+
+// account notes a write that has ended.
+func (h *History) account(end result, router string, now time.Time) {
+	if end.failed {
+		writeErrors.WithLabelValues(router).Inc()
+	}
+	if end.err != nil {
+		return
+	}
+	if h.wrote(end.name, end.intent, now) {
+		driftRepairs.WithLabelValues(router).Inc()
+	}
+	switch {
+	case end.cleanup:
+	case end.creates:
+		h.created = append(h.created, end.name)
+	case end.resourceVersion == "":
+		h.deleted = append(h.deleted, end.name)
+	default:
+		h.updated = append(h.updated, end.name)
+	}
 }
 
 // wrote notes a write, and reports whether it was a repair.

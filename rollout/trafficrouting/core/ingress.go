@@ -1,6 +1,7 @@
 package core
 
 import (
+	"encoding/json"
 	"fmt"
 	"iter"
 
@@ -17,7 +18,7 @@ const (
 	KindBackend = "IngressBackend"
 )
 
-// NewIngressCache indexes Ingresses by their backends and by the Rollout that controls them.
+// NewIngressCache indexes Ingresses by their backends and by the Rollout that controls them, or did until it orphaned them.
 func NewIngressCache(store cache.Indexer) (*Cache[*networkingv1.Ingress], error) {
 	return NewCache(KindIngress, store, func(ing *networkingv1.Ingress) []Key {
 		var keys []Key
@@ -30,6 +31,11 @@ func NewIngressCache(store cache.Indexer) (*Cache[*networkingv1.Ingress], error)
 		}
 		if owner := metav1.GetControllerOfNoCopy(ing); owner != nil && owner.Kind == KindRollout {
 			keys = append(keys, Holder(ing.Namespace, owner.Name))
+		} else if text, ok := ing.Annotations[RecordKey]; ok && owner == nil {
+			var orphan struct{ Rollout string }
+			if json.Unmarshal([]byte(text), &orphan) == nil && orphan.Rollout != "" {
+				keys = append(keys, Holder(ing.Namespace, orphan.Rollout))
+			}
 		}
 		return keys
 	})

@@ -79,6 +79,8 @@ type Change[T Object] struct {
 	Intent string
 	// Cleanup marks a write that moves no traffic, so no step waits for it.
 	Cleanup bool
+	// SteersAlike marks a patch that leaves all that steers traffic as it is. If admission undoes it, the object counts as in step.
+	SteersAlike bool
 	// Source names the object that holds the values which the cache withholds from After.
 	Source string
 }

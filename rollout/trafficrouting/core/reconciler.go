@@ -38,7 +38,7 @@ func (t Target) Equal(u Target) bool {
 // Type names the router.
 func (r *PlanReconciler[T]) Type() string { return r.writer.Router }
 
-// SetWeight writes every object that differs, and returns all failures together.
+// SetWeight writes every object that differs, and returns all failures together. See Writer.Converge for whether it waits.
 func (r *PlanReconciler[T]) SetWeight(weight int32, additional ...v1alpha1.WeightDestination) error {
 	target := Target{Weight: weight, Additional: additional}
 	r.target = &target

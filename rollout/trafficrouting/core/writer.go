@@ -4,27 +4,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 )
 
 const (
 	// FieldManager names us in managedFields, where GitOps tools can be told to respect it.
 	FieldManager = "rollouts-edge"
 
-	// rounds bounds the plans of one convergence: conflicts and hand-overs need more than one.
+	// rounds is how many plans a write may take before it counts as failed: conflicts and hand-overs need more than one.
 	rounds = 4
 	// writeTimeout includes the time that client-go spends honouring a Retry-After.
 	writeTimeout = 15 * time.Second
 )
 
+// upkeep paces the writes that move no traffic, over all Rollouts, at the engine's default rate.
+// After an upgrade every canary may need one, and all at once they would swamp an admission webhook.
+var upkeep = flowcontrol.NewTokenBucketPassiveRateLimiter(40, 200)
+
+const upkeepRetry = time.Second
+
 // Client makes the API calls for one kind. Replies come in the form that the cache holds.
 type Client[T Object] interface {
 	Get(ctx context.Context, namespace, name string) (T, error)
-	// Write carries a change out. The reply to a delete is nil.
+	// Write carries a change out. The reply is nil if the object was deleted, which a Client may do in place of a patch.
 	Write(ctx context.Context, change Change[T]) (T, error)
 }
 
@@ -42,6 +52,12 @@ type Outcome struct {
 	// Created, Updated and Deleted name the objects whose writes moved, or may move, traffic.
 	Created, Updated, Deleted []string
 	RetryAfter                time.Duration
+	// Unwritten names the objects that have yet to take a write, each with its kind.
+	Unwritten []string
+	// Writing is whether writes are on their way, apart from those that have hung for a while.
+	Writing bool
+
+	unanswered bool
 }
 
 // Verified reports whether every entry point holds the target.
@@ -58,102 +74,170 @@ type Writer[T Object] struct {
 	Remedy string
 }
 
-// Converge plans and writes until a plan is empty. One object's failure never
+// Converge plans, and writes what the plan asks for. One object's failure or delay never
 // stops another's write. When ctx ends, writes in flight finish and no more start.
+//
+// With the zero History it waits for the writes and plans again, until a plan is empty. See NewHistory for the other way.
 func (w *Writer[T]) Converge(ctx context.Context, history *History, plan func() Plan[T]) Outcome {
-	var out Outcome
-	failed := map[string]bool{}
-	current := plan()
-	for round := range rounds {
-		due := slices.DeleteFunc(slices.Clone(current.Changes), func(change Change[T]) bool {
-			name := change.Subject().GetName()
-			return failed[name] || history.wait(name, change.Intent, time.Now()) > 0
-		})
-		if len(due) == 0 || ctx.Err() != nil {
-			break
-		}
-		for i, err := range w.writeAll(ctx, due) {
-			name := due[i].Subject().GetName()
-			switch {
-			case err == nil:
-				w.account(&out, history, due[i])
-			case errors.Is(err, context.Canceled), errors.Is(err, ErrReplan) && round < rounds-1:
-			default:
-				failed[name] = true
-				out.Failures = append(out.Failures, fmt.Errorf("%s %q: %w", w.Kind, name, err))
-				writeErrors.WithLabelValues(w.Router).Inc()
-			}
-		}
-		current = plan()
+	if !history.Waits() {
+		return w.round(ctx, history, plan, true)
 	}
-	w.conclude(&out, history, current, failed)
+	history.wakeByChannel()
+	var earlier Outcome
+	for round := 0; ; {
+		out := w.round(ctx, history, plan, round < rounds)
+		out.Created, out.Updated, out.Deleted = append(earlier.Created, out.Created...), append(earlier.Updated, out.Updated...), append(earlier.Deleted, out.Deleted...)
+		if !out.Writing && !out.unanswered {
+			return out
+		}
+		if earlier = out; !out.unanswered {
+			round++
+		}
+		<-history.woken
+	}
+}
+
+// round plans once, and hands the executor the writes that are due.
+func (w *Writer[T]) round(ctx context.Context, history *History, plan func() Plan[T], mayWrite bool) Outcome {
+	state := history.executor.recall()
+	current, now := plan(), time.Now()
+	for _, end := range state.finished {
+		history.account(end, w.Router, now)
+	}
+	out := Outcome{Objects: current.Objects, RetryAfter: current.RetryAfter, unanswered: len(state.flying) > 0}
+
+	var jobs []job
+	var open []Change[T]
+	for _, change := range current.Changes {
+		name := change.Subject().GetName()
+		last, known := state.last[name]
+		_, flying := state.flying[name]
+		delete(state.last, name)
+		wait := history.wait(name, change.Intent, now)
+		switch {
+		case !known:
+		case !isNil(change.Before) && !isNil(change.After) && undoneByAdmission(change.Before, change.After, last):
+			if change.SteersAlike {
+				continue
+			}
+			wait, change.Intent = last.retryAt.Sub(now), ""
+			current.Findings = append(current.Findings, w.rewritten(change))
+		case last.err != nil && reflect.DeepEqual(last.after, afterOf(change)):
+			wait = last.retryAt.Sub(now)
+			if last.failed {
+				out.Failures = append(out.Failures, fmt.Errorf("%s %q: %w", w.Kind, name, last.err))
+			}
+		case last.err == nil && (isNil(change.Before) || change.Before.GetResourceVersion() == last.resourceVersion):
+			// Our own write calls for the next one. A few in a row are a hand-over, and more are a loop.
+			if history.executor.retries.NumRequeues(name) > 2*rounds {
+				wait = max(wait, last.at.Add(stallAfter).Sub(now))
+			}
+		case !flying:
+			history.executor.forget(name)
+		}
+		if change.SteersAlike && !flying && wait <= 0 && !upkeep.TryAccept() {
+			out.RetryAfter = Sooner(out.RetryAfter, upkeepRetry)
+			continue
+		}
+		open = append(open, change)
+		switch {
+		case flying:
+		case wait > 0 || !mayWrite || ctx.Err() != nil:
+			out.RetryAfter = Sooner(out.RetryAfter, max(wait, firstRetry))
+		default:
+			jobs = append(jobs, w.job(ctx, change))
+		}
+	}
+	for name := range state.last {
+		if _, flying := state.flying[name]; !flying {
+			history.executor.forget(name)
+		}
+	}
+	out.Writing = history.executor.submit(jobs, w.Concurrency)
+
+	current.Changes = open
+	w.conclude(&out, history, current, state.flying, now)
 	return out
 }
 
-func (w *Writer[T]) account(out *Outcome, history *History, change Change[T]) {
-	name := change.Subject().GetName()
-	if history.wrote(name, change.Intent, time.Now()) {
-		driftRepairs.WithLabelValues(w.Router).Inc()
+func afterOf[T Object](change Change[T]) metav1.Object {
+	if isNil(change.After) {
+		return nil
 	}
-	switch {
-	case change.Cleanup:
-	case isNil(change.Before):
-		out.Created = append(out.Created, name)
-	case isNil(change.After):
-		out.Deleted = append(out.Deleted, name)
-	default:
-		out.Updated = append(out.Updated, name)
+	return change.After
+}
+
+func (w *Writer[T]) job(ctx context.Context, change Change[T]) job {
+	return job{
+		name: change.Subject().GetName(), after: afterOf(change), creates: isNil(change.Before), cleanup: change.Cleanup, intent: change.Intent,
+		send: func() (string, error) {
+			if ctx.Err() != nil {
+				return "", fmt.Errorf("%w: %w", ErrReplan, ctx.Err())
+			}
+			reply, err := w.write(ctx, change)
+			if err != nil || isNil(reply) {
+				return "", err
+			}
+			return reply.GetResourceVersion(), nil
+		},
 	}
 }
 
-func (w *Writer[T]) conclude(out *Outcome, history *History, last Plan[T], failed map[string]bool) {
-	now := time.Now()
-	out.Objects, out.Findings, out.RetryAfter = last.Objects, last.Findings, last.RetryAfter
-	out.OutOfStep = last.OutOfStep()
-	for _, change := range last.Changes {
-		if name := change.Subject().GetName(); !failed[name] {
-			out.RetryAfter = Sooner(out.RetryAfter, max(history.wait(name, change.Intent, now), firstBackOff/4))
+func (w *Writer[T]) rewritten(change Change[T]) Finding {
+	name := change.Subject().GetName()
+	finding := Refused(w.Kind, routing.Ref{Name: name},
+		"comes back from each write with other weights, paths or backends than were sent; exempt it from the admission webhook or policy that changes them")
+	if change.Cleanup {
+		finding.Effect = Advise
+	}
+	return finding
+}
+
+// conclude says what stands between the objects and the target. That includes an earlier plan's write which may yet land.
+func (w *Writer[T]) conclude(out *Outcome, history *History, last Plan[T], flying map[string]job, now time.Time) {
+	behind := last.behind()
+	for name, work := range flying {
+		if !work.cleanup {
+			behind[name] = true
 		}
 	}
+	out.Findings, out.OutOfStep = last.Findings, len(behind)
+	for name, unwritten := range behind {
+		if unwritten {
+			out.Unwritten = append(out.Unwritten, fmt.Sprintf("%s %q", w.Kind, name))
+		}
+	}
+	slices.Sort(out.Unwritten)
 	for _, name := range slices.Sorted(slices.Values(history.contested(now))) {
 		out.Findings = append(out.Findings, Finding{Effect: Advise, Reason: ReasonReverted, Object: name, Message: fmt.Sprintf(
 			"something keeps undoing the writes to %s %q, so repairs now back off; %s", w.Kind, name, w.Remedy)})
 	}
+	if !out.Writing {
+		out.Created, out.Updated, out.Deleted = history.created, history.updated, history.deleted
+		history.created, history.updated, history.deleted = nil, nil, nil
+	}
 }
 
 // OutOfStep counts the objects that keep the plan's target from being reached.
-func (p *Plan[T]) OutOfStep() int {
+func (p *Plan[T]) OutOfStep() int { return len(p.behind()) }
+
+// behind returns those objects, each with whether it still needs a write.
+func (p *Plan[T]) behind() map[string]bool {
 	behind := map[string]bool{}
+	for _, finding := range p.Findings {
+		if finding.Effect != Advise {
+			behind[finding.Object] = false
+		}
+	}
 	for _, change := range p.Changes {
 		if !change.Cleanup {
 			behind[change.Subject().GetName()] = true
 		}
 	}
-	for _, finding := range p.Findings {
-		if finding.Effect != Advise {
-			behind[finding.Object] = true
-		}
-	}
-	return len(behind)
+	return behind
 }
 
-func (w *Writer[T]) writeAll(ctx context.Context, changes []Change[T]) []error {
-	errs := make([]error, len(changes))
-	var group errgroup.Group
-	group.SetLimit(max(1, w.Concurrency))
-	for i, change := range changes {
-		group.Go(func() error {
-			if errs[i] = ctx.Err(); errs[i] == nil {
-				errs[i] = Recovering(func() error { return w.write(ctx, change) })
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // each error is in errs
-	return errs
-}
-
-func (w *Writer[T]) write(ctx context.Context, change Change[T]) error {
+func (w *Writer[T]) write(ctx context.Context, change Change[T]) (T, error) {
 	// A request that is cut off may still be applied, later, behind the back of the next plan.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
@@ -161,18 +245,24 @@ func (w *Writer[T]) write(ctx context.Context, change Change[T]) error {
 	reply, err := w.Client.Write(ctx, change)
 	writeSeconds.WithLabelValues(w.Router).Observe(time.Since(start).Seconds())
 	switch {
-	case err == nil && isNil(change.After):
+	case err == nil && isNil(reply) && len(subject.GetFinalizers()) > 0:
+		w.refresh(ctx, subject) // it is still there, and still served
+	case err == nil && isNil(reply):
 		w.Cache.drop(subject)
 	case err == nil:
 		w.Cache.put(reply)
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && !isNil(change.Before):
-		fresh, readErr := w.Client.Get(ctx, subject.GetNamespace(), subject.GetName())
-		if readErr == nil {
-			w.Cache.put(fresh)
-		} else if apierrors.IsNotFound(readErr) {
-			w.Cache.drop(subject)
-		}
-		return fmt.Errorf("%w: %w", ErrReplan, err)
+		w.refresh(ctx, subject)
+		return reply, fmt.Errorf("%w: %w", ErrReplan, err)
 	}
-	return err
+	return reply, err
+}
+
+func (w *Writer[T]) refresh(ctx context.Context, stale T) {
+	fresh, err := w.Client.Get(ctx, stale.GetNamespace(), stale.GetName())
+	if err == nil {
+		w.Cache.put(fresh)
+	} else if apierrors.IsNotFound(err) {
+		w.Cache.drop(stale)
+	}
 }

@@ -63,6 +63,8 @@ const recordVersion = 1
 // record is what a canary remembers, so that we remove only what we wrote.
 type record struct {
 	Version int `json:"version"`
+	// Rollout is the owner, for when the owner reference is gone. Records of the first release lack it.
+	Rollout string `json:"rollout,omitempty"`
 	// Ingress is the stable Ingress that the canary follows.
 	Ingress string `json:"ingress,omitempty"`
 	// Prefix is the annotation prefix in use.
@@ -94,7 +96,7 @@ func abortOverrides(p prefix) overrides {
 }
 
 // mergeAnnotations returns the canary's annotations: other people's as they are, ours as wanted, and the record.
-func mergeAnnotations(current *ingress, stable string, p prefix, wanted map[string]string, over overrides) map[string]string {
+func mergeAnnotations(current *ingress, next record, wanted map[string]string, over overrides) map[string]string {
 	out := map[string]string{}
 	if current != nil {
 		maps.Copy(out, current.Annotations)
@@ -109,7 +111,7 @@ func mergeAnnotations(current *ingress, stable string, p prefix, wanted map[stri
 	}
 
 	ours := maps.Clone(wanted)
-	next := record{Version: recordVersion, Ingress: stable, Prefix: p, Displaced: map[string]string{}}
+	next.Version, next.Displaced = recordVersion, map[string]string{}
 	for key, value := range over {
 		if theirs, ok := out[key]; ok {
 			next.Displaced[key] = theirs

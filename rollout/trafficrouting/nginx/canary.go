@@ -10,6 +10,7 @@ import (
 	ingressutil "github.com/argoproj/argo-rollouts/utils/ingress"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
@@ -61,7 +62,7 @@ func buildCanary(ro *v1alpha1.Rollout, spec *routing.Nginx, stable, current *ing
 		out.OwnerReferences = append(others, *metav1.NewControllerRef(ro, v1alpha1.SchemeGroupVersion.WithKind(core.KindRollout)))
 	}
 	wanted := wantedAnnotations(spec, stable, current, weight, strategy.TrafficRouting.MaxTrafficWeight)
-	out.Annotations = mergeAnnotations(current, stable.Name, prefix(spec.Prefix()), wanted, over)
+	out.Annotations = mergeAnnotations(current, record{Rollout: ro.Name, Ingress: stable.Name, Prefix: prefix(spec.Prefix())}, wanted, over)
 	out.Spec = canarySpec(stable, strategy.StableService, strategy.CanaryService)
 	return out
 }
@@ -69,10 +70,7 @@ func buildCanary(ro *v1alpha1.Rollout, spec *routing.Nginx, stable, current *ing
 // withdrawn returns a canary that nobody reaches, knowing nothing but the canary.
 func withdrawn(current *ingress) *ingress {
 	rec := recordOf(current)
-	p := rec.Prefix
-	if p == "" {
-		p, _ = canaryPrefix(current)
-	}
+	p := prefixOf(current)
 	wanted := map[string]string{}
 	for _, key := range rec.Keys {
 		if value, ok := current.Annotations[key]; ok {
@@ -81,7 +79,7 @@ func withdrawn(current *ingress) *ingress {
 	}
 	wanted[p.key(keyCanary)], wanted[p.key(keyWeight)] = "true", "0"
 	out := *current
-	out.Annotations = mergeAnnotations(current, rec.Ingress, p, wanted, abortOverrides(p))
+	out.Annotations = mergeAnnotations(current, record{Rollout: rec.Rollout, Ingress: rec.Ingress, Prefix: p}, wanted, abortOverrides(p))
 	return &out
 }
 
@@ -94,17 +92,24 @@ func hashedName(rollout, stable string) string {
 	return strings.TrimRight(stem, ".-") + suffix
 }
 
-// ownCanaries returns the canaries that the Rollout controls. A plugin may have it control other Ingresses too.
-func ownCanaries(ro *v1alpha1.Rollout, ingresses core.Reader[*ingress]) []*ingress {
-	return slices.DeleteFunc(ingresses.Find(core.Holder(ro.Namespace, ro.Name)), func(ing *ingress) bool {
+// canariesOf returns the canaries that a Rollout of this name controls, or has orphaned. A plugin may have it control other Ingresses too.
+func canariesOf(rollout types.NamespacedName, ingresses core.Reader[*ingress]) []*ingress {
+	return slices.DeleteFunc(ingresses.Find(core.Holder(rollout.Namespace, rollout.Name)), func(ing *ingress) bool {
 		stock := isCanary(ing) && strings.HasSuffix(ing.Name, ingressutil.CanaryIngressSuffix)
-		return !metav1.IsControlledBy(ing, ro) || ing.DeletionTimestamp != nil || !stock && recordOf(ing).Prefix == ""
+		return !stock && recordOf(ing).Prefix == ""
+	})
+}
+
+// ownCanaries returns the canaries that the Rollout controls. NGINX serves one that is being deleted until its finalizers let it go.
+func ownCanaries(ro *v1alpha1.Rollout, ingresses core.Reader[*ingress]) []*ingress {
+	return slices.DeleteFunc(canariesOf(types.NamespacedName{Namespace: ro.Namespace, Name: ro.Name}, ingresses), func(ing *ingress) bool {
+		return !metav1.IsControlledBy(ing, ro)
 	})
 }
 
 // claimable reports whether an existing Ingress may serve as the Rollout's canary for a stable Ingress.
 func claimable(ro *v1alpha1.Rollout, existing *ingress, stable string) bool {
-	if follows := recordOf(existing).Ingress; existing.DeletionTimestamp != nil || follows != "" && follows != stable {
+	if follows := recordOf(existing).Ingress; follows != "" && follows != stable {
 		return false
 	}
 	owner := metav1.GetControllerOfNoCopy(existing)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	networkingclient "k8s.io/client-go/kubernetes/typed/networking/v1"
@@ -42,24 +43,45 @@ func ignoresCanaries(controller string) bool {
 	return false
 }
 
+// classRetry is how long a failed lookup is believed.
+const classRetry = 3 * time.Second
+
+// lookupFailed is the key of a context's *bool, which ClassLookup sets when its answer is for want of a reply.
+type lookupFailed struct{}
+
 // ClassLookup returns a Config.ClassController that asks the API server and
 // remembers the answer. It uses no informer because IngressClasses are
 // cluster-scoped: neither the stock role nor a namespaced install may list them.
 func ClassLookup(api networkingclient.IngressClassesGetter) func(context.Context, string) string {
-	const remember, patience = 10 * time.Minute, 2 * time.Second
+	const remember, patience = 10 * time.Minute, time.Second
+	type answer struct {
+		controller string
+		failed     bool
+	}
 	known := utilcache.NewExpiring()
-	return func(ctx context.Context, class string) string {
-		if cached, ok := known.Get(class); ok {
-			controller, _ := cached.(string)
-			return controller
-		}
+	ask := func(ctx context.Context, class string) (answer, time.Duration) {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		controller := ""
-		if found, err := api.IngressClasses().Get(ctx, class, metav1.GetOptions{}); err == nil {
-			controller = found.Spec.Controller
+		switch found, err := api.IngressClasses().Get(ctx, class, metav1.GetOptions{}); {
+		case err == nil:
+			return answer{controller: found.Spec.Controller}, remember
+		case apierrors.IsForbidden(err):
+			return answer{}, remember
+		default:
+			return answer{failed: !apierrors.IsNotFound(err)}, classRetry
 		}
-		known.Set(class, controller, remember)
-		return controller
+	}
+	return func(ctx context.Context, class string) string {
+		cached, _ := known.Get(class)
+		got, ok := cached.(answer)
+		if !ok {
+			var valid time.Duration
+			got, valid = ask(ctx, class)
+			known.Set(class, got, valid)
+		}
+		if failed, ok := ctx.Value(lookupFailed{}).(*bool); ok && got.failed {
+			*failed = true
+		}
+		return got.controller
 	}
 }

@@ -2,7 +2,9 @@ package nginx
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,18 +28,46 @@ func (c *client) Get(ctx context.Context, namespace, name string) (*ingress, err
 }
 
 func (c *client) Write(ctx context.Context, change change) (*ingress, error) {
-	subject := change.Subject()
-	api := c.api.Ingresses(subject.Namespace)
+	api := c.api.Ingresses(change.Subject().Namespace)
 	switch {
 	case change.Before == nil:
-		return api.Create(ctx, subject, metav1.CreateOptions{FieldManager: core.FieldManager})
+		return api.Create(ctx, change.After, metav1.CreateOptions{FieldManager: core.FieldManager})
 	case change.After == nil:
-		err := api.Delete(ctx, subject.Name, core.DeleteOptions(subject))
-		if c.deletes.refusedBy(err, subject.Namespace) {
-			return nil, fmt.Errorf("%w: %w", core.ErrReplan, err)
-		}
-		return nil, err
+		return nil, c.delete(ctx, change.Before)
 	}
+	reply, err := c.update(ctx, change)
+	stuck := change.Before
+	if err == nil {
+		stuck = reply
+	}
+	if err != nil && !byAdmission(err) || reachable(change.After) || !reachable(stuck) || stuck.DeletionTimestamp != nil || !c.deletes.assumed(stuck.Namespace) {
+		return reply, err
+	}
+	// Admission keeps traffic on a canary that is to have none. Webhooks seldom see deletes, and no canary is as good.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deleteTimeout)
+	defer cancel()
+	if c.delete(ctx, stuck) != nil {
+		return reply, err
+	}
+	return nil, nil
+}
+
+// byAdmission reports whether an error may be a webhook's or a policy's refusal, or its silence.
+func byAdmission(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || errors.Is(err, context.DeadlineExceeded) || strings.Contains(err.Error(), "webhook")
+}
+
+func (c *client) delete(ctx context.Context, canary *ingress) error {
+	err := c.api.Ingresses(canary.Namespace).Delete(ctx, canary.Name, core.DeleteOptions(canary))
+	if c.deletes.refusedBy(err, canary.Namespace) {
+		return fmt.Errorf("%w: %w", core.ErrReplan, err)
+	}
+	return err
+}
+
+func (c *client) update(ctx context.Context, change change) (*ingress, error) {
+	subject := change.After
+	api := c.api.Ingresses(subject.Namespace)
 	// An update costs the API server less than a patch, which it must take through JSON. It keeps other people's
 	// changes, except to fields newer than our types: the cache holds whole Ingresses, and the resourceVersion guards it.
 	if c.updates.assumed(subject.Namespace) {
@@ -55,8 +85,11 @@ func (c *client) Write(ctx context.Context, change change) (*ingress, error) {
 	return api.Patch(ctx, subject.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: core.FieldManager})
 }
 
-// refusalRetry is how long a refusal is believed.
-const refusalRetry = time.Minute
+const (
+	// refusalRetry is how long a refusal is believed.
+	refusalRetry  = time.Minute
+	deleteTimeout = 5 * time.Second
+)
 
 // permission remembers where the API server has forbidden one verb. The zero value is ready to use.
 type permission struct {

@@ -83,7 +83,7 @@ func (p planner) others(service string, ours map[string]bool) []*ingress {
 
 func (p planner) checkClass(plan *core.Plan[*ingress], stable *ingress) {
 	class := classOf(stable)
-	if class == "" {
+	if class == "" || core.Aborted(p.rollout) { // an abort waits for no lookup
 		return
 	}
 	if controller := p.classController(class); ignoresCanaries(controller) {

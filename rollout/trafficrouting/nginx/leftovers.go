@@ -5,6 +5,8 @@ import (
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
@@ -12,15 +14,13 @@ import (
 // parkedHost can never be an existing host, where a canary path that matches nothing would stop every canary.
 const parkedHost = "retired-canary.invalid"
 
-// retire deletes a canary that is no longer wanted. Without permission for that
-// it makes the canary harmless. The oldest canary on an upstream decides for all,
+// retire deletes a canary that is no longer wanted. Without permission for that, or while
+// a finalizer holds it, it makes the canary harmless. The oldest canary on an upstream decides for all,
 // so one that shares an upstream with a live canary keeps in step; any other goes to zero.
 func (p planner) retire(plan *core.Plan[*ingress], leftover *ingress, live upstreams, weight int32, over overrides) {
-	if p.mayDelete {
-		plan.Changes = append(plan.Changes, change{Before: leftover})
+	if deletes(plan, leftover, p.mayDelete) {
 		return
 	}
-	noteUndeletable(plan, leftover)
 	stable := p.ingresses.Get(leftover.Namespace, recordOf(leftover).Ingress)
 	if stable == nil || p.unfit(stable) != "" {
 		stable = p.parked(leftover)
@@ -51,35 +51,42 @@ func (p planner) parked(leftover *ingress) *ingress {
 	return stable
 }
 
-func noteUndeletable(plan *core.Plan[*ingress], leftover *ingress) {
-	plan.RetryAfter = refusalRetry
-	plan.Note(core.Advise, reasonLeftover, leftover.Name, fmt.Sprintf(
-		"canary Ingress %q is no longer needed, but the controller may not delete it and keeps it harmless; delete it, or grant delete on ingresses", leftover.Name))
+// deletes plans a leftover's deletion, and reports whether that is all there is to do.
+func deletes(plan *core.Plan[*ingress], leftover *ingress, mayDelete bool) bool {
+	switch {
+	case leftover.DeletionTimestamp != nil:
+	case mayDelete:
+		plan.Changes = append(plan.Changes, change{Before: leftover})
+		return true
+	default:
+		plan.RetryAfter = refusalRetry
+		plan.Note(core.Advise, reasonLeftover, leftover.Name, fmt.Sprintf(
+			"canary Ingress %q is no longer needed, but the controller may not delete it and keeps it harmless; delete it, or grant delete on ingresses", leftover.Name))
+	}
+	return false
 }
 
-// planWithdrawal takes all traffic off the Rollout's canaries.
-func planWithdrawal(ro *v1alpha1.Rollout, ingresses core.Reader[*ingress]) core.Plan[*ingress] {
+// planWithdrawal takes all traffic off canaries.
+func planWithdrawal(canaries []*ingress) core.Plan[*ingress] {
 	var plan core.Plan[*ingress]
-	for _, canary := range ownCanaries(ro, ingresses) {
+	for _, canary := range canaries {
 		if desired := withdrawn(canary); !same(canary, desired) {
-			plan.Changes = append(plan.Changes, change{Before: canary, After: desired})
+			plan.Changes = append(plan.Changes, update(canary, desired))
 		}
 	}
 	return plan
 }
 
-// planRelease deletes the Rollout's canaries, or else withdraws them.
+// planRelease deletes the Rollout's canaries, or else withdraws them. Those of a deleted Rollout are the
+// garbage collector's to delete, or the user's to keep, so they only lose their traffic.
 func planRelease(ro *v1alpha1.Rollout, ingresses core.Reader[*ingress], mayDelete bool) core.Plan[*ingress] {
 	var plan core.Plan[*ingress]
-	if !mayDelete {
-		plan = planWithdrawal(ro, ingresses)
-	}
-	for _, canary := range ownCanaries(ro, ingresses) {
-		if mayDelete {
-			plan.Changes = append(plan.Changes, change{Before: canary})
-		} else {
-			noteUndeletable(&plan, canary)
+	var kept []*ingress
+	for _, canary := range canariesOf(types.NamespacedName{Namespace: ro.Namespace, Name: ro.Name}, ingresses) {
+		if own := metav1.IsControlledBy(canary, ro); own && !deletes(&plan, canary, mayDelete) || !own && reachable(canary) {
+			kept = append(kept, canary)
 		}
 	}
+	plan.Changes = append(plan.Changes, planWithdrawal(kept).Changes...)
 	return plan
 }

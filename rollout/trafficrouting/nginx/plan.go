@@ -37,7 +37,7 @@ func (p planner) plan(weight int32) core.Plan[*ingress] {
 	if len(stables) > routing.MaxObjects {
 		plan.Findings = append(plan.Findings, core.TooMany("Ingresses", len(stables), routing.NginxPath()))
 		if weight == 0 {
-			plan.Changes = planWithdrawal(p.rollout, p.ingresses).Changes
+			plan.Changes = planWithdrawal(ownCanaries(p.rollout, p.ingresses)).Changes
 		}
 		return plan
 	}
@@ -65,10 +65,11 @@ func (p planner) plan(weight int32) core.Plan[*ingress] {
 }
 
 func (p planner) change(plan *core.Plan[*ingress], current, desired *ingress) {
-	if current != nil && same(current, desired) {
+	// Under an abort no canary is as good as an idle one, and it may have been deleted for that.
+	if current == nil && core.Aborted(p.rollout) || current != nil && same(current, desired) {
 		return
 	}
-	next := change{Before: current, After: desired}
+	next := update(current, desired)
 	if !core.Aborted(p.rollout) {
 		next.Intent = core.Intent(desired.Annotations, desired.Spec)
 	}
@@ -126,7 +127,9 @@ func (p planner) unfit(ing *ingress) string {
 func (p planner) pairs(stables, own []*ingress, plan *core.Plan[*ingress]) []pair {
 	named := map[string]string{}
 	for _, canary := range own {
-		named[recordOf(canary).Ingress] = canary.Name
+		if follows := recordOf(canary).Ingress; canary.DeletionTimestamp == nil || named[follows] == "" {
+			named[follows] = canary.Name
+		}
 	}
 	taken := map[string]bool{}
 	pairs := make([]pair, 0, len(stables))

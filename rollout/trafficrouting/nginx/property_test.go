@@ -76,11 +76,11 @@ func TestAnyValidIngressGetsASoundCanary(t *testing.T) {
 		require.Equal(t, int64(weight)*written.total, written.weight*int64(limit), "seed %d", seed)
 		require.Empty(t, c.plan(weight).Changes, "seed %d: a second pass writes", seed)
 
-		// The keeper's withdrawal and the engine's abort agree, or they would undo each other; and a retry undoes both.
+		// A withdrawal and the plan of an abort agree, or they would undo each other; and a retry undoes both.
 		c.rollout.Status.Abort = true
-		c.write(planWithdrawal(c.rollout, c.ingresses))
+		c.write(planWithdrawal(ownCanaries(c.rollout, c.ingresses)))
 		require.Empty(t, c.plan(0).Changes, "seed %d", seed)
-		require.Empty(t, planWithdrawal(c.rollout, c.ingresses).Changes, "seed %d", seed)
+		require.Empty(t, planWithdrawal(ownCanaries(c.rollout, c.ingresses)).Changes, "seed %d", seed)
 		c.rollout.Status.Abort = false
 		require.Equal(t, canary, c.write(c.plan(weight)), "seed %d", seed)
 		require.Equal(t, untouched, stable, "seed %d", seed)

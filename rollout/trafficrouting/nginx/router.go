@@ -9,6 +9,7 @@ package nginx
 
 import (
 	"context"
+	"slices"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/argoproj/argo-rollouts/rollout/trafficrouting"
@@ -75,8 +76,10 @@ func (*Router) Named(ro *v1alpha1.Rollout) bool { return routing.HasNginx(ro) }
 // Features implements core.Router.
 func (*Router) Features() core.Features { return core.Features{HeaderRoutes: true} }
 
-// Outlives implements core.Router: the garbage collector removes a deleted Rollout's canaries.
-func (*Router) Outlives(types.NamespacedName) bool { return false }
+// Outlives implements core.Router. A deletion may orphan the canaries, and a finalizer may hold them.
+func (r *Router) Outlives(rollout types.NamespacedName) bool {
+	return slices.ContainsFunc(canariesOf(rollout, r.config.Ingresses), reachable)
+}
 
 // Run implements core.Router. The Ingress informer is the engine's, so there is nothing to run.
 func (*Router) Run(context.Context, func([]core.Key)) error { return nil }
@@ -94,7 +97,12 @@ func (r *Router) planner(ctx context.Context, pass core.Pass) planner {
 // Reconciler implements core.Router.
 func (r *Router) Reconciler(ctx context.Context, pass core.Pass) core.Reconciler {
 	return Reconciler{core.NewPlanReconciler(ctx, r.writer, pass.History, func(target core.Target) core.Plan[*ingress] {
-		return r.planner(ctx, pass).plan(target.Weight)
+		var failed bool
+		plan := r.planner(context.WithValue(ctx, lookupFailed{}, &failed), pass).plan(target.Weight)
+		if failed {
+			plan.RetryAfter = core.Sooner(plan.RetryAfter, classRetry)
+		}
+		return plan
 	})}
 }
 
@@ -108,7 +116,7 @@ func (r *Router) Preview(ctx context.Context, pass core.Pass, target core.Target
 // Withdraw implements core.Router.
 func (r *Router) Withdraw(ctx context.Context, pass core.Pass) core.Outcome {
 	return r.writer.Converge(ctx, pass.History, func() core.Plan[*ingress] {
-		return planWithdrawal(pass.Rollout, r.config.Ingresses)
+		return planWithdrawal(ownCanaries(pass.Rollout, r.config.Ingresses))
 	})
 }
 

@@ -3,6 +3,8 @@ package openshift
 import (
 	"maps"
 	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -89,4 +91,9 @@ func (l loan) record(declared, written backends) *record {
 func same(a, b *route) bool {
 	return backendsOf(a).equal(backendsOf(b)) && maps.Equal(a.Annotations, b.Annotations) && maps.Equal(a.Labels, b.Labels) &&
 		reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences) && reflect.DeepEqual(a.Spec.Port, b.Spec.Port) && reflect.DeepEqual(a.Spec.TLS, b.Spec.TLS)
+}
+
+// steersAlike compares what decides where a Route's requests go, and whether OpenShift will undo that.
+func steersAlike(a, b *route) bool {
+	return backendsOf(a).equal(backendsOf(b)) && reflect.DeepEqual(metav1.GetControllerOfNoCopy(a), metav1.GetControllerOfNoCopy(b))
 }

@@ -131,9 +131,13 @@ func (p planner) planReturn(plan *core.Plan[*route], s slot, rec *record) {
 		returning.Returning = ptr.To(metav1.NewTime(p.now).Rfc3339Copy())
 	}
 	setRecord(parked, returning)
-	if !same(s.original, parked) {
+	if !steersAlike(s.original, parked) || s.original.Annotations[core.RecordKey] != parked.Annotations[core.RecordKey] {
 		propose(plan, s.original, parked, false, "")
 		return
+	}
+
+	if s.original.DeletionTimestamp != nil {
+		return // a finalizer holds it
 	}
 
 	quietSince := returning.Returning.Time

@@ -21,6 +21,8 @@ const (
 	reasonNotReturned  = "RouteNotHandedBack"
 	reasonBalance      = "BalanceDefeatsWeights"
 	reasonReencrypt    = "ReencryptWithoutCA"
+	reasonIgnored      = "RoutingKeyIgnored"
+	reasonDamaged      = "RouteRecordDamaged"
 	reasonCookie       = "NoSharedCookie"
 )
 

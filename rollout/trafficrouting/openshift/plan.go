@@ -11,9 +11,12 @@ import (
 	"github.com/argoproj/argo-rollouts/utils/weightutil"
 	networkingv1 "k8s.io/api/networking/v1"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/watched"
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
+
+const ignoredShown = 5
 
 // planner derives one Rollout's Routes from what it can look up. It writes nothing.
 type planner struct {
@@ -31,15 +34,33 @@ func (p planner) planUnless(unavailable error, target core.Target) core.Plan[*ro
 	if unavailable == nil {
 		return p.plan(target)
 	}
-	finding := core.Finding{Effect: core.Hold, Reason: ReasonNoAPI, Message: unavailable.Error(), Field: p.spec.Path()}
-	if errors.Is(unavailable, errLoading) {
-		finding.Effect = core.Wait
+	finding := unreadable(unavailable)
+	plan := core.Plan[*route]{}
+	if p.spec != nil {
+		finding.Field = p.spec.Path()
 	}
-	return core.Plan[*route]{Findings: []core.Finding{finding}}
+	// While the Routes are loading, those that are borrowed may be at hand. That is enough to take their traffic back.
+	if p.routes != (*core.Cache[*route])(nil) && target.Weight == 0 && len(target.Additional) == 0 {
+		p.handBackAllBut(&plan, nil, false)
+		plan.Changes = slices.DeleteFunc(plan.Changes, func(next change) bool { return next.Cleanup })
+	}
+	plan.Findings = []core.Finding{finding}
+	return plan
+}
+
+func unreadable(err error) core.Finding {
+	if errors.Is(err, watched.ErrLoading) {
+		return core.Finding{Effect: core.Wait, Reason: ReasonNoAPI, Message: "the Routes of route.openshift.io are still being loaded"}
+	}
+	return core.Finding{Effect: core.Hold, Reason: ReasonNoAPI, Message: err.Error()}
 }
 
 func (p planner) plan(target core.Target) core.Plan[*route] {
 	plan := core.Plan[*route]{Kind: kindRoute}
+	if ignored := p.spec.Ignored(); len(ignored) > 0 {
+		plan.Note(core.Advise, reasonIgnored, "", fmt.Sprintf(
+			"%s has %s, to no effect: its Routes are those that it names in the Rollout's namespace; correct the block", p.spec.Path(), core.Some(ignored, ignoredShown, " and ")))
+	}
 	written, slots := p.writtenRoutes(&plan), p.generatedSlots(&plan)
 	plan.Objects = len(written) + len(slots)
 	if plan.Objects > routing.MaxObjects {
@@ -64,6 +85,9 @@ func (p planner) plan(target core.Target) core.Plan[*route] {
 		}
 	}
 	p.handBackAllBut(&plan, inUse, true)
+	if target.Weight == 0 && len(target.Additional) == 0 {
+		p.salvage(&plan)
+	}
 	return plan
 }
 
@@ -109,7 +133,7 @@ func propose(plan *core.Plan[*route], current, desired *route, splits bool, sour
 	if same(current, desired) {
 		return
 	}
-	next := change{Before: current, After: desired, Source: source}
+	next := change{Before: current, After: desired, Source: source, SteersAlike: steersAlike(current, desired)}
 	if splits {
 		next.Intent = core.Intent(desired.Annotations, desired.Spec)
 	}

@@ -17,6 +17,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/yaml"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/watched"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -73,13 +74,30 @@ func TestAStoredRecordOfVersionOneOpens(t *testing.T) {
 	assert.Empty(t, got.Labels)
 }
 
-func TestARecordThatCannotBeTrustedLeavesTheRouteAlone(t *testing.T) {
+func TestARecordThatCannotBeTrustedHoldsTheStep(t *testing.T) {
 	for says, text := range map[string]string{"newer controller": `{"version":2,"declared":"other"}`, "unreadable": "{", "remove the annotation": `{"version":1}`} {
 		held := routeOf("main", "stable/80 canary/20")
 		held.Annotations[core.RecordKey] = text
-		plan := routerOver(t, nil, held).planFor(rolloutOf(t, "routes: [main]", ""), 0)
+		plan := routerOver(t, nil, held).planFor(rolloutOf(t, "routes: [main]", ""), 60)
 		assert.Empty(t, plan.Changes)
 		assert.Contains(t, plan.Findings[0].Message, says)
+	}
+}
+
+func TestOnlyANewerRecordKeepsTheCanarysShareOnARoute(t *testing.T) {
+	for split, want := range map[string]string{
+		"stable/72 legacy/10 canary/18": "stable/90 legacy/10", "canary/100": "stable/100", "legacy/10 canary/90": "legacy/10 stable/90", "stable/252 canary/36": "stable/256",
+	} {
+		held := routeOf("main", split)
+		held.Annotations[core.RecordKey] = "{"
+		plan := routerOver(t, nil, held).planFor(rolloutOf(t, "routes: [main]", ""), 0)
+		assert.Equal(t, want, backendsOf(only(t, plan).After).String())
+		assert.Empty(t, only(t, plan).After.Annotations)
+		require.Len(t, plan.Findings, 1)
+		assert.Equal(t, reasonDamaged, plan.Findings[0].Reason)
+
+		held.Annotations[core.RecordKey] = `{"version":2}`
+		assert.Empty(t, routerOver(t, nil, held).planFor(rolloutOf(t, "routes: [main]", ""), 0).Changes)
 	}
 }
 
@@ -101,7 +119,7 @@ func TestAnExperimentWithoutAServiceKeepsItsShareOnStable(t *testing.T) {
 }
 
 func TestRoutesThatAreNotLoadedAreNotMissing(t *testing.T) {
-	plan := routerOver(t, nil).planner(rolloutOf(t, "routes: [main]", ""), nil).planUnless(errLoading, core.Target{Weight: 20})
+	plan := routerOver(t, nil).planner(rolloutOf(t, "routes: [main]", ""), nil).planUnless(watched.ErrLoading, core.Target{Weight: 20})
 	assert.Equal(t, 1, plan.OutOfStep())
 	assert.Equal(t, core.Wait, plan.Findings[0].Effect)
 }

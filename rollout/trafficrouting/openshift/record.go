@@ -2,6 +2,7 @@ package openshift
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -42,6 +43,8 @@ type record struct {
 	Returning *metav1.Time `json:"returning,omitempty"`
 }
 
+var errDamaged = errors.New("has an unreadable " + core.RecordKey + " annotation; abort, or set its backends as you want them and remove the annotation")
+
 // recordOf returns the Route's record, or nil if it has none.
 func recordOf(r *route) (*record, error) {
 	text, ok := r.Annotations[core.RecordKey]
@@ -54,7 +57,7 @@ func recordOf(r *route) (*record, error) {
 	case rec.Version > recordVersion:
 		return nil, fmt.Errorf("has a record of version %d, from a newer controller; run that controller until the release ends", rec.Version)
 	case err != nil || rec.Version < 1 || rec.Rollout == "" || len(rec.Declared) == 0:
-		return nil, fmt.Errorf("has an unreadable %s annotation; set its backends as you want them, and remove the annotation", core.RecordKey)
+		return nil, errDamaged
 	}
 	return &rec, nil
 }

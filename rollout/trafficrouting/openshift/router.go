@@ -92,7 +92,7 @@ func (r *Router) planner(ro *v1alpha1.Rollout, routes core.Reader[*route]) plann
 
 // Reconciler implements core.Router.
 func (r *Router) Reconciler(ctx context.Context, pass core.Pass) core.Reconciler {
-	routes, err := r.config.Routes.Need(ctx)
+	routes, err := r.need(ctx, pass)
 	return Reconciler{core.NewPlanReconciler(ctx, r.writer(routes), pass.History, func(target core.Target) core.Plan[*route] {
 		return r.planner(pass.Rollout, routes).planUnless(err, target)
 	})}
@@ -100,7 +100,7 @@ func (r *Router) Reconciler(ctx context.Context, pass core.Pass) core.Reconciler
 
 // Preview implements core.Router.
 func (r *Router) Preview(ctx context.Context, pass core.Pass, target core.Target) core.Preview {
-	routes, err := r.config.Routes.Need(ctx)
+	routes, err := r.need(ctx, pass)
 	p := r.planner(pass.Rollout, routes)
 	plan := p.planUnless(err, target)
 	if err != nil {
@@ -109,31 +109,35 @@ func (r *Router) Preview(ctx context.Context, pass core.Pass, target core.Target
 	return plan.Preview(p.describe())
 }
 
-// Withdraw implements core.Router.
+// Withdraw implements core.Router. Routes that cannot be read yet are not known to be back.
 func (r *Router) Withdraw(ctx context.Context, pass core.Pass) core.Outcome {
-	return r.handBack(ctx, pass, false)
+	routes, err := r.need(ctx, pass)
+	return r.writer(routes).Converge(ctx, pass.History, func() (plan core.Plan[*route]) {
+		p := r.planner(pass.Rollout, routes)
+		if err != nil {
+			return p.planUnless(err, core.Target{})
+		}
+		p.handBackAllBut(&plan, nil, false)
+		p.salvage(&plan)
+		return plan
+	})
 }
 
 // Release implements core.Router.
 func (r *Router) Release(ctx context.Context, pass core.Pass) core.Outcome {
-	return r.handBack(ctx, pass, true)
-}
-
-func (r *Router) handBack(ctx context.Context, pass core.Pass, forGood bool) core.Outcome {
-	routes := r.config.Routes.Loaded()
+	routes := r.loaded(pass.Rollout.Namespace)
 	if routes == nil {
 		return core.Outcome{} // loading them wakes every holder
 	}
-	return r.writer(routes).Converge(ctx, pass.History, func() core.Plan[*route] {
-		var plan core.Plan[*route]
-		r.planner(pass.Rollout, routes).handBackAllBut(&plan, nil, forGood)
+	return r.writer(routes).Converge(ctx, pass.History, func() (plan core.Plan[*route]) {
+		r.planner(pass.Rollout, routes).handBackAllBut(&plan, nil, true)
 		return plan
 	})
 }
 
 // Outlives implements core.Router. Routes that another controller instance borrowed are left to it.
 func (r *Router) Outlives(rollout types.NamespacedName) bool {
-	routes := r.config.Routes.Loaded()
+	routes := r.loaded(rollout.Namespace)
 	if routes == nil {
 		return false
 	}
@@ -146,12 +150,12 @@ func (r *Router) Outlives(rollout types.NamespacedName) bool {
 }
 
 // Interests implements core.Router.
-func (*Router) Interests(ro *v1alpha1.Rollout) []core.Key {
+func (r *Router) Interests(ro *v1alpha1.Rollout) []core.Key {
 	spec, _ := routing.OpenShiftOf(ro)
 	if spec == nil {
 		return nil
 	}
-	keys := []core.Key{apiKey}
+	var keys []core.Key
 	add := func(kind, name string) {
 		keys = append(keys, core.Key{Namespace: ro.Namespace, Kind: kind, Name: name})
 	}
@@ -162,7 +166,8 @@ func (*Router) Interests(ro *v1alpha1.Rollout) []core.Key {
 		add(core.KindIngress, name)
 		add(kindGeneratedFrom, name)
 	}
-	if spec.RouteSelector != nil {
+	// Our own Source wakes just the Rollouts whose selectors match.
+	if _, matches := r.config.Routes.(watchedSource); spec.RouteSelector != nil && !matches {
 		add(kindRoute, core.Every)
 	}
 	return keys

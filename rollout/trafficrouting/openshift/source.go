@@ -3,18 +3,19 @@ package openshift
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync"
-	"time"
 
+	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	routev1 "github.com/openshift/api/route/v1"
 	routeclient "github.com/openshift/client-go/route/clientset/versioned"
-	routeinformers "github.com/openshift/client-go/route/informers/externalversions/route/v1"
-	log "github.com/sirupsen/logrus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/watched"
+	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -28,185 +29,80 @@ type Source interface {
 	Run(ctx context.Context, changed func([]core.Key)) error
 }
 
-// apiKey changes when the Routes as a whole come or go.
-var apiKey = core.Key{Kind: "RouteAPI"}
-
 var (
-	errLoading = errors.New("the Routes of route.openshift.io are still being loaded")
 	errNoAPI   = errors.New("this cluster does not serve route.openshift.io/v1; install the Route API, or remove the openshift block")
 	errNoRight = errors.New("the controller may not list and watch routes.route.openshift.io; grant it get, list, watch and patch on them")
 )
 
-const (
-	probeWhenNeeded = 3 * time.Second
-	probeWhenIdle   = time.Minute
-	// firstLoadPatience is how long passes wait for the first answer, so that "not loaded" seldom reaches a user.
-	firstLoadPatience = 10 * time.Second
-)
-
-// watchedSource starts a Route informer only once a Rollout names Routes, or an earlier run left some borrowed.
+// watchedSource watches the Routes of each namespace in which a Rollout names some, or an earlier run left some borrowed.
 type watchedSource struct {
-	client    routeclient.Interface
-	namespace string
-
-	need, answer     sync.Once
-	needed, answered chan struct{}
-	patience         time.Time
-
-	mu     sync.Mutex
-	routes *core.Cache[*route]
-	err    error
+	objects *watched.Objects[*route]
+	// whole stands for a caller of Need, which is given all Routes in scope.
+	whole types.NamespacedName
 }
 
 // NewSource returns the Routes of a namespace, or of all for "".
 func NewSource(client routeclient.Interface, namespace string) Source {
-	return &watchedSource{client: client, namespace: namespace, err: errLoading, needed: make(chan struct{}), answered: make(chan struct{})}
+	return watchedSource{whole: types.NamespacedName{Namespace: namespace}, objects: watched.New(watched.API[*route]{
+		Kind: kindRoute, Empty: &route{}, Keys: routeKeys, Slim: slim, HeldLabel: borrowedLabel,
+		In: func(namespace string) *cache.ListWatch {
+			api := client.RouteV1().Routes(namespace)
+			return &cache.ListWatch{WatchFuncWithContext: api.Watch, ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				return api.List(ctx, options)
+			}}
+		},
+		Explain: func(err error) error {
+			// A missing permission hides a missing API.
+			_, absent := client.Discovery().ServerResourcesForGroupVersion(routev1.GroupVersion.String())
+			if apierrors.IsNotFound(err) || apierrors.IsNotFound(absent) {
+				return errNoAPI
+			}
+			return errNoRight
+		},
+	}, namespace)}
 }
 
-func (s *watchedSource) Need(ctx context.Context) (*core.Cache[*route], error) {
-	s.need.Do(func() {
-		s.patience = time.Now().Add(firstLoadPatience)
-		close(s.needed)
-	})
-	select {
-	case <-s.answered:
-	case <-time.After(time.Until(s.patience)):
-	case <-ctx.Done():
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.routes, s.err
+func (s watchedSource) Need(ctx context.Context) (*core.Cache[*route], error) {
+	return s.objects.Need(ctx, s.whole, labels.Nothing(), true)
 }
 
-func (s *watchedSource) Loaded() *core.Cache[*route] {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.routes
-}
+func (s watchedSource) Loaded() *core.Cache[*route] { return s.objects.Loaded(s.whole.Namespace) }
 
-func (s *watchedSource) publish(routes *core.Cache[*route], err error, changed func([]core.Key)) {
-	s.mu.Lock()
-	news := s.routes != routes || fmt.Sprint(s.err) != fmt.Sprint(err)
-	s.routes, s.err = routes, err
-	s.mu.Unlock()
-	s.answer.Do(func() { close(s.answered) })
-	if !news {
-		return
-	}
-	keys := []core.Key{apiKey}
-	if err != nil {
-		log.Warnf("Routes are not available: %v", err)
-	} else {
-		for _, loaded := range routes.All() {
-			keys = append(keys, routeKeys(loaded)...)
-		}
-	}
-	changed(keys)
-}
-
-func (s *watchedSource) Run(ctx context.Context, changed func([]core.Key)) error {
-	s.idle(ctx)
-	for ctx.Err() == nil {
-		_, err := s.probe(ctx)
-		if err == nil {
-			err = s.watch(ctx, changed)
-		}
-		if ctx.Err() == nil {
-			s.publish(nil, s.explain(err), changed)
-		}
-		select {
-		case <-time.After(probeWhenNeeded):
-		case <-ctx.Done():
-		}
-	}
+func (s watchedSource) Run(ctx context.Context, changed func([]core.Key)) error {
+	s.objects.Run(ctx, changed)
 	return nil
 }
 
-// idle returns when the Routes are needed.
-func (s *watchedSource) idle(ctx context.Context) {
-	for {
-		var again <-chan time.Time
-		switch borrowed, err := s.probe(ctx); {
-		case borrowed:
-			return
-		case withheld(err):
-			again = time.After(probeWhenIdle)
-		case err != nil:
-			again = time.After(probeWhenNeeded)
-		}
-		select {
-		case <-again:
-		case <-s.needed:
-			return
-		case <-ctx.Done():
-			return
-		}
+// need returns the Routes beside a Rollout that names some.
+func (r *Router) need(ctx context.Context, pass core.Pass) (*core.Cache[*route], error) {
+	source, ok := r.config.Routes.(watchedSource)
+	if !ok {
+		return r.config.Routes.Need(ctx)
+	}
+	selector := labels.Nothing()
+	if spec, _ := routing.OpenShiftOf(pass.Rollout); spec != nil {
+		selector, _ = metav1.LabelSelectorAsSelector(spec.RouteSelector) // it is valid, or the block would not be
+	}
+	return source.objects.Need(ctx, nameOf(pass.Rollout), selector, pass.History.Waits())
+}
+
+// loaded returns a namespace's Routes if they are at hand, or nil.
+func (r *Router) loaded(namespace string) *core.Cache[*route] {
+	if source, ok := r.config.Routes.(watchedSource); ok {
+		return source.objects.Loaded(namespace)
+	}
+	return r.config.Routes.Loaded()
+}
+
+// Forget implements core.Forgetter.
+func (r *Router) Forget(rollout types.NamespacedName) {
+	if source, ok := r.config.Routes.(watchedSource); ok {
+		source.objects.Leave(rollout)
 	}
 }
 
-func withheld(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) }
-
-// probe tries what an informer needs, and reports whether any Route is borrowed.
-func (s *watchedSource) probe(ctx context.Context) (borrowed bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, firstLoadPatience)
-	defer cancel()
-	api := s.client.RouteV1().Routes(s.namespace)
-	list, err := api.List(ctx, metav1.ListOptions{LabelSelector: borrowedLabel, Limit: 1})
-	if err != nil {
-		return false, err
-	}
-	stream, err := api.Watch(ctx, metav1.ListOptions{LabelSelector: borrowedLabel, ResourceVersion: list.ResourceVersion})
-	if err != nil {
-		return false, err
-	}
-	stream.Stop()
-	return len(list.Items) > 0, nil
-}
-
-// explain asks discovery too, because a missing permission hides a missing API.
-func (s *watchedSource) explain(err error) error {
-	if !withheld(err) {
-		return fmt.Errorf("route.openshift.io does not answer: %w", err)
-	}
-	_, absent := s.client.Discovery().ServerResourcesForGroupVersion(routev1.GroupVersion.String())
-	if apierrors.IsNotFound(err) || apierrors.IsNotFound(absent) {
-		return errNoAPI
-	}
-	return errNoRight
-}
-
-// watch runs an informer until ctx ends, or the API or the permission goes away.
-func (s *watchedSource) watch(ctx context.Context, changed func([]core.Key)) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	informer := routeinformers.NewRouteInformer(s.client, s.namespace, 0, cache.Indexers{})
-	routes, err := core.NewCache(kindRoute, informer.GetIndexer(), routeKeys)
-	if err != nil {
-		return err
-	}
-	handler, err := informer.AddEventHandler(routes.Handler(changed))
-	err = errors.Join(err,
-		informer.SetTransform(func(item any) (any, error) {
-			if loaded, ok := item.(*route); ok {
-				slim(loaded)
-			}
-			return item, nil
-		}),
-		informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
-			if withheld(err) {
-				stop(err)
-			}
-			cache.DefaultWatchErrorHandler(ctx, reflector, err)
-		}))
-	if err != nil {
-		return err
-	}
-	go informer.RunWithContext(ctx)
-	if cache.WaitForCacheSync(ctx.Done(), handler.HasSynced) {
-		s.publish(routes, nil, changed)
-	}
-	<-ctx.Done()
-	return context.Cause(ctx)
+func nameOf(ro *v1alpha1.Rollout) types.NamespacedName {
+	return types.NamespacedName{Namespace: ro.Namespace, Name: ro.Name}
 }
 
 // fixedSource holds Routes that were read once.

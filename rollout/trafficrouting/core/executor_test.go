@@ -1,0 +1,144 @@
+package core
+
+import (
+	"errors"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// rig moves the objects a, b and c to a holder, without waiting. It runs on the clock of testing/synctest.
+type rig struct {
+	writer  *Writer[*ingress]
+	history *History
+	woken   atomic.Bool
+	version atomic.Int64
+
+	mu   sync.Mutex
+	sent []string
+}
+
+// newRig lets admit see each write on its way, and delay, change or refuse it.
+func newRig(t *testing.T, concurrency int, admit func(*ingress) error) *rig {
+	t.Helper()
+	r := &rig{}
+	r.version.Store(10)
+	r.history = NewHistory(func(time.Duration) { r.woken.Store(true) })
+	r.writer = &Writer[*ingress]{
+		Kind: KindIngress, Concurrency: concurrency, Cache: cacheOf(t, object("a", "1", "old"), object("b", "2", "old"), object("c", "3", "old")),
+		Client: scripted(func(change Change[*ingress]) (*ingress, error) {
+			r.mu.Lock()
+			r.sent = append(r.sent, change.After.Name+">"+change.After.Labels["holder"])
+			r.mu.Unlock()
+			reply := change.After.DeepCopy()
+			err := admit(reply)
+			reply.ResourceVersion = strconv.FormatInt(r.version.Add(1), 10)
+			return reply, err
+		}),
+	}
+	return r
+}
+
+// converge plans again each time that it is woken, until nothing happens without the clock.
+func (r *rig) converge(t *testing.T, holder string) (out Outcome) {
+	t.Helper()
+	for r.woken.Store(true); r.woken.Swap(false); synctest.Wait() {
+		out = r.writer.Converge(t.Context(), r.history, func() (plan Plan[*ingress]) {
+			for _, ing := range r.writer.Cache.Find(Key{"shop", KindIngress, Every}) {
+				if alike := ing.Labels["holder"] == holder; !alike || len(ing.Labels) > 1 {
+					plan.Changes = append(plan.Changes, Change[*ingress]{Before: ing, After: object(ing.Name, ing.ResourceVersion, holder), SteersAlike: alike})
+				}
+			}
+			return plan
+		})
+	}
+	return out
+}
+
+func (r *rig) writes() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return append([]string(nil), r.sent...)
+}
+
+func TestANewerPlanReplacesWhatWasNotSentAndWaitsForWhatWas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		answer := make(chan struct{})
+		r := newRig(t, 1, func(ing *ingress) error {
+			if ing.Labels["holder"] == "step" {
+				<-answer
+			}
+			return nil
+		})
+		assert.True(t, r.converge(t, "step").Writing)
+		assert.Equal(t, []string{`Ingress "a"`}, r.converge(t, "old").Unwritten, "the step's write may yet land")
+		close(answer)
+		synctest.Wait()
+		assert.True(t, r.converge(t, "old").Verified())
+		assert.Equal(t, []string{"a>step", "a>old"}, r.writes())
+	})
+}
+
+func TestAWriteThatHangsGivesItsPlaceToTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		answer := make(chan struct{})
+		defer close(answer)
+		r := newRig(t, 1, func(ing *ingress) error {
+			if ing.Name == "a" {
+				<-answer
+			}
+			return nil
+		})
+		r.converge(t, "new")
+		time.Sleep(stallAfter)
+		synctest.Wait()
+		out := r.converge(t, "new")
+		assert.Equal(t, []string{"a>new", "b>new", "c>new"}, r.writes())
+		assert.Equal(t, []string{`Ingress "a"`}, out.Unwritten)
+		assert.False(t, out.Writing)
+	})
+}
+
+func TestAFailedWriteBacksOffButAnotherDoesNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, 3, func(ing *ingress) error {
+			if ing.Name == "a" && ing.Labels["holder"] == "step" {
+				return errors.New("denied")
+			}
+			return nil
+		})
+		var waits []time.Duration
+		for range 10 {
+			out := r.converge(t, "step")
+			require.Len(t, out.Failures, 1)
+			waits = append(waits, out.RetryAfter/time.Millisecond)
+			time.Sleep(out.RetryAfter)
+		}
+		assert.Equal(t, []time.Duration{50, 100, 200, 400, 800, 1600, 3200, 6400, 10000, 10000}, waits)
+		r.converge(t, "step")
+		assert.True(t, r.converge(t, "new").Verified())
+	})
+}
+
+func TestWhatAdmissionChangesIsWrittenOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, 3, func(ing *ingress) error {
+			ing.Labels["added"] = "by a webhook"
+			if ing.Name == "a" {
+				ing.Labels["holder"] = "forced"
+			}
+			return nil
+		})
+		out := r.converge(t, "new")
+		assert.Len(t, r.writes(), 3)
+		assert.Equal(t, 1, out.OutOfStep)
+		require.Len(t, out.Findings, 1)
+		assert.Contains(t, out.Findings[0].Message, `Ingress "a" comes back`)
+	})
+}
