@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -11,9 +12,12 @@ import (
 	"github.com/argoproj/argo-rollouts/rollout"
 	controllerutil "github.com/argoproj/argo-rollouts/utils/controller"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	corelisters "k8s.io/client-go/listers/core/v1"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/view"
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/routers"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
@@ -33,7 +37,8 @@ type attachment struct {
 func attach(ctx context.Context, engine hooks, set *routers.Set, client rolloutclient.RolloutsGetter, ingresses *core.Cache[*networkingv1.Ingress]) {
 	a := &attachment{ctx: ctx, set: set, resolver: *engine.resolver, services: *engine.services, client: client, ingresses: ingresses}
 	*engine.resolver = a
-	*engine.services = pinnedServices{a.services, a.pinAbortedCanary}
+	*engine.services = view.Services(*engine.services, set)
+	*engine.replicaSets = view.ReplicaSets(*engine.replicaSets, set)
 	engine.wrapFactory(a.buildReconcilers)
 }
 
@@ -51,11 +56,8 @@ func (a *attachment) Resolve(ro *v1alpha1.Rollout) error {
 	case tr == nil:
 	case !a.set.Serves(ro):
 		tr.Plugins = theirPlugins(tr.Plugins)
-	default:
-		if a.ingresses != nil && !engineAcceptsNginx(ro, a.ingresses) {
-			tr.Nginx = nil
-		}
-		padStable(ro)
+	case a.ingresses != nil:
+		view.HideNginx(ro, a.ingresses)
 	}
 	return nil
 }
@@ -83,12 +85,10 @@ func (a *attachment) buildReconcilers(pass enginePass, build func() (reconcilers
 		return build()
 	}
 	tr := routing.Of(ro)
-	if a.ingresses != nil && tr.Nginx == nil && routing.HasNginx(ro) {
-		if err := a.clearInvalidSpec(ro); err != nil {
-			return nil, err
-		}
-		revealNginx(ro)
+	if err := a.clearInvalidSpec(ro); err != nil {
+		return nil, err
 	}
+	view.RevealNginx(ro)
 
 	// The engine builds every other router, and neither its NGINX router nor a plugin for our keys.
 	whole := *tr
@@ -105,29 +105,23 @@ func (a *attachment) buildReconcilers(pass enginePass, build func() (reconcilers
 	steering, err := a.set.Begin(a.ctx, routers.Pass{
 		Release:    routers.Release{Rollout: ro, NewRS: *pass.newRS, StableRS: *pass.stableRS},
 		Experiment: *pass.experiment, Status: pass.status, Recorder: *pass.recorder, Others: others,
-		Settled: func() { hidePadding(ro, pass.status) },
 	})
 	if err != nil {
 		return nil, err
 	}
 	*pass.recorder, *pass.newRS, *pass.experiment = steering.Recorder, steering.NewRS, steering.Experiment
-	if core.Aborted(ro) && !routers.CanServe(ro, *pass.stableRS) {
-		*pass.services = pinnedServices{a.services, pinCanaryTo(ro, ro.Status.StableRS)}
-	}
 	return steering.Reconcilers, nil
 }
 
 // clearInvalidSpec does what the engine will not. It drops the condition only when a second
-// validation at the end of the pass succeeds, and that one sees the block that we hid from the first.
+// validation at the end of the pass succeeds, and that one sees our views of the spec.
 func (a *attachment) clearInvalidSpec(ro *v1alpha1.Rollout) error {
-	var patch rolloutPatch
-	patch.Status.Conditions = slices.DeleteFunc(slices.Clone(ro.Status.Conditions), func(condition v1alpha1.RolloutCondition) bool {
-		return condition.Type == v1alpha1.InvalidSpec
-	})
-	if len(patch.Status.Conditions) == len(ro.Status.Conditions) {
+	at := slices.IndexFunc(ro.Status.Conditions, func(condition v1alpha1.RolloutCondition) bool { return condition.Type == v1alpha1.InvalidSpec })
+	if at < 0 {
 		return nil
 	}
-	if _, err := patch.send(a.ctx, a.client.Rollouts(ro.Namespace), ro, "status"); err != nil {
+	patch := fmt.Appendf(nil, `[{"op":"replace","path":"/metadata/resourceVersion","value":%q},{"op":"remove","path":"/status/conditions/%d"}]`, ro.ResourceVersion, at)
+	if _, err := a.client.Rollouts(ro.Namespace).Patch(a.ctx, ro.Name, types.JSONPatchType, patch, metav1.PatchOptions{}, "status"); err != nil {
 		return err
 	}
 	return controllerutil.StaleCacheError

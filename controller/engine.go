@@ -25,7 +25,10 @@ import (
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/routers"
 )
 
 // parts are the clients and informers that the engine's Manager is made of.
@@ -33,6 +36,9 @@ type parts struct {
 	Options
 	config   *rest.Config
 	requests *metrics.K8sRequestsCountProvider
+	lease    *lease
+	// set is nil until the routers are attached.
+	set *routers.Set
 
 	kube      kubernetes.Interface
 	argo      versioned.Interface
@@ -45,10 +51,13 @@ type parts struct {
 }
 
 func newParts(config *rest.Config, options Options) (*parts, error) {
-	p := &parts{Options: options, config: config, requests: &metrics.K8sRequestsCountProvider{}}
+	config = rest.CopyConfig(config)
+	p := &parts{Options: options, config: config, requests: &metrics.K8sRequestsCountProvider{}, lease: &lease{options: options.LeaderElection}}
 	kubeclientmetrics.AddMetricsTransportWrapper(config, p.requests.IncKubernetesRequest)
 
-	var errs [5]error
+	var errs [6]error
+	p.lease.client, errs[5] = coordinationclient.NewForConfig(config)
+	config.Wrap(p.lease.fence)
 	p.kube, errs[0] = kubernetes.NewForConfig(config)
 	p.argo, errs[1] = versioned.NewForConfig(config)
 	p.dynamic, errs[2] = dynamic.NewForConfig(config)
@@ -57,7 +66,7 @@ func newParts(config *rest.Config, options Options) (*parts, error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, fmt.Errorf("making the API clients: %w", err)
 	}
-	p.kube, p.argo, p.dynamic = pluginlessClientset{p.kube}, guardedClientset{p.argo}, carryingClient{p.dynamic}
+	p.kube, p.argo, p.dynamic = pluginlessClientset{leasingClientset{p.kube, p.lease}}, guardedClientset{p.argo, &p.set}, carryingClient{p.dynamic}
 
 	jobClient, _, err := metricproviders.GetAnalysisJobClientset(p.kube)
 	if err != nil {

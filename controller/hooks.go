@@ -12,6 +12,7 @@ import (
 	"github.com/argoproj/argo-rollouts/rollout/trafficrouting"
 	"github.com/argoproj/argo-rollouts/utils/record"
 	appsv1 "k8s.io/api/apps/v1"
+	appslisters "k8s.io/client-go/listers/apps/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/util/workqueue"
 
@@ -26,9 +27,10 @@ type reconcilers = []trafficrouting.TrafficRoutingReconciler
 
 // hooks are the private fields of the engine's rollout controller.
 type hooks struct {
-	queue    routers.Queue
-	resolver *rollout.TemplateRefResolver
-	services *corelisters.ServiceLister
+	queue       routers.Queue
+	resolver    *rollout.TemplateRefResolver
+	services    *corelisters.ServiceLister
+	replicaSets *appslisters.ReplicaSetLister
 	// wrapFactory puts a function around the one that builds a pass's reconcilers.
 	wrapFactory func(around func(pass enginePass, build func() (reconcilers, error)) (reconcilers, error))
 }
@@ -68,9 +70,10 @@ func reachController[P any](controller *rollout.Controller, _ func(*P) (reconcil
 	var err error
 	factory := private[func(*P) (reconcilers, error)](controller, "newTrafficRoutingReconciler", &err)
 	found := hooks{
-		queue:    *private[workqueue.RateLimitingInterface](controller, "rolloutWorkqueue", &err), //nolint:staticcheck // the engine's type
-		resolver: private[rollout.TemplateRefResolver](controller, "refResolver", &err),
-		services: private[corelisters.ServiceLister](controller, "servicesLister", &err),
+		queue:       *private[workqueue.RateLimitingInterface](controller, "rolloutWorkqueue", &err), //nolint:staticcheck // the engine's type
+		resolver:    private[rollout.TemplateRefResolver](controller, "refResolver", &err),
+		services:    private[corelisters.ServiceLister](controller, "servicesLister", &err),
+		replicaSets: private[appslisters.ReplicaSetLister](controller, "replicaSetLister", &err),
 		wrapFactory: func(around func(enginePass, func() (reconcilers, error)) (reconcilers, error)) {
 			build := *factory
 			*factory = func(raw *P) (reconcilers, error) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/view"
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 )
 
@@ -23,6 +24,11 @@ func (c carryingClient) Resource(resource schema.GroupVersionResource) dynamic.N
 		return inner
 	}
 	return carryingResource{inner, inner}
+}
+
+func prepare(ro *unstructured.Unstructured) {
+	routing.Carry(ro)
+	view.KeepStatus(ro)
 }
 
 type carryingResource struct {
@@ -38,7 +44,7 @@ func (r carryingResource) List(ctx context.Context, options metav1.ListOptions) 
 	list, err := r.ResourceInterface.List(ctx, options)
 	if err == nil {
 		for i := range list.Items {
-			routing.Carry(&list.Items[i])
+			prepare(&list.Items[i])
 		}
 	}
 	return list, err
@@ -64,7 +70,7 @@ func (r carryingResource) Watch(ctx context.Context, options metav1.ListOptions)
 					return
 				}
 				if ro, ok := event.Object.(*unstructured.Unstructured); ok {
-					routing.Carry(ro)
+					prepare(ro)
 				}
 				select {
 				case events <- event:
@@ -81,7 +87,7 @@ func (r carryingResource) Watch(ctx context.Context, options metav1.ListOptions)
 func (r carryingResource) Patch(ctx context.Context, name string, kind types.PatchType, patch []byte, options metav1.PatchOptions, subresources ...string) (*unstructured.Unstructured, error) {
 	ro, err := r.ResourceInterface.Patch(ctx, name, kind, patch, options, subresources...)
 	if err == nil {
-		routing.Carry(ro)
+		prepare(ro)
 	}
 	return ro, err
 }

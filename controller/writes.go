@@ -18,27 +18,35 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
+	"github.com/rollouts-edge/rollouts-edge/rollout/routers"
 )
 
 // guardedClientset keeps the engine from ever changing a Rollout's trafficRouting. Its
 // Update sends a whole typed Rollout, which lacks our fields and has our reserved keys.
-type guardedClientset struct{ versioned.Interface }
+type guardedClientset struct {
+	versioned.Interface
+	// set is filled in once the engine has been built on this client.
+	set **routers.Set
+}
 
 func (c guardedClientset) ArgoprojV1alpha1() rolloutclient.ArgoprojV1alpha1Interface {
-	return guardedGroup{c.Interface.ArgoprojV1alpha1()}
+	return guardedGroup{c.Interface.ArgoprojV1alpha1(), c.set}
 }
 
 type guardedGroup struct {
 	rolloutclient.ArgoprojV1alpha1Interface
+	set **routers.Set
 }
 
 func (g guardedGroup) Rollouts(namespace string) rolloutclient.RolloutInterface {
-	return guardedRollouts{g.ArgoprojV1alpha1Interface.Rollouts(namespace), g.RESTClient()}
+	return guardedRollouts{g.ArgoprojV1alpha1Interface.Rollouts(namespace), g.RESTClient(), namespace, g.set}
 }
 
 type guardedRollouts struct {
 	rolloutclient.RolloutInterface
-	rest rest.Interface
+	rest      rest.Interface
+	namespace string
+	set       **routers.Set
 }
 
 // Update sends what the stock controller would, with the stored trafficRouting.
@@ -84,31 +92,21 @@ func withStoredRouting(ro *v1alpha1.Rollout, stored []byte) ([]byte, error) {
 	return jsonpatch.Patch{{"op": &op, "path": &path, "value": theirs.Spec.Strategy.Canary.TrafficRouting}}.Apply(whole)
 }
 
-// rolloutPatch replaces a Rollout's conditions.
-type rolloutPatch struct {
-	Metadata struct {
-		ResourceVersion string `json:"resourceVersion"`
-	} `json:"metadata"`
-	Status struct {
-		Conditions []v1alpha1.RolloutCondition `json:"conditions,omitzero"`
-	} `json:"status,omitzero"`
-}
-
-func (p rolloutPatch) send(ctx context.Context, client rolloutclient.RolloutInterface, ro *v1alpha1.Rollout, subresources ...string) (*v1alpha1.Rollout, error) {
-	p.Metadata.ResourceVersion = ro.ResourceVersion
-	body, err := json.Marshal(p)
-	if err != nil {
-		return nil, err
-	}
-	return client.Patch(ctx, ro.Name, types.MergePatchType, body, metav1.PatchOptions{}, subresources...)
-}
-
 // UpdateStatus cannot touch the spec, since status is a subresource.
 func (c guardedRollouts) UpdateStatus(ctx context.Context, ro *v1alpha1.Rollout, options metav1.UpdateOptions) (*v1alpha1.Rollout, error) {
-	truthful := ro.DeepCopy()
-	unpadStable(truthful)
-	reply, err := c.RolloutInterface.UpdateStatus(ctx, truthful, options)
+	reply, err := c.RolloutInterface.UpdateStatus(ctx, ro, options)
 	return withRoutingOf(ro, reply, err)
+}
+
+// Patch keeps the routers' report in the status.
+func (c guardedRollouts) Patch(ctx context.Context, name string, kind types.PatchType, patch []byte, options metav1.PatchOptions, subresources ...string) (*v1alpha1.Rollout, error) {
+	send := func(patch []byte) (*v1alpha1.Rollout, error) {
+		return c.RolloutInterface.Patch(ctx, name, kind, patch, options, subresources...)
+	}
+	if *c.set == nil || kind != types.MergePatchType || len(subresources) == 0 {
+		return send(patch)
+	}
+	return (*c.set).PatchStatus(types.NamespacedName{Namespace: c.namespace, Name: name}, patch, send)
 }
 
 // withRoutingOf gives a reply the request's routing, because it replaces the engine's working copy in mid-pass.

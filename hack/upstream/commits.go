@@ -1,5 +1,11 @@
 package main
 
+import (
+	"github.com/rollouts-edge/rollouts-edge/internal/registry"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/nginx"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/openshift"
+)
+
 // Each place is a declaration's name, and an identifier that one statement in it mentions.
 
 const (
@@ -29,8 +35,11 @@ legacy/nginx, for the extensions/v1beta1 API.`, []change{
 		copyGo("pkg/apis/routing/routing.go"),
 		copyGo("pkg/apis/routing/nginx*.go"),
 		copyGo("rollout/trafficrouting/core/*.go"),
-		copyGo("rollout/trafficrouting/nginx/*.go"),
+		addRouter(nginx.Registration),
 		copyGo("rollout/routers/*.go"),
+		copyGo("internal/decision/*.go"),
+		copyGo("internal/view/pass.go"),
+		copyGo("internal/view/experiment*.go"),
 		addTemplate("pkg/apis/routing/nginx_block.go"),
 		addTemplate("rollout/inprocess.go"),
 		addTemplate("controller/routers.go"),
@@ -45,15 +54,15 @@ legacy/nginx, for the extensions/v1beta1 API.`, []change{
 		inPass("getRolloutValidationErrors").insertBefore("ValidateRollout", "if err := c.inProcess.validate(c.rollout); err != nil {\nreturn err\n}"),
 		inPass("getRolloutReferencedResources").replace("ValidateRolloutNginxIngressesConfig", "err = c.validateLegacyNginx()"),
 		inPass("getReferencedIngresses").narrow("getReferencedNginxIngresses", "!c.inProcess.servesNginx()"),
-		inPass("reconcileStableAndCanaryService").insertBefore("IsDynamicallyRollingBackToStable", "if c.abortOwnsCanaryService() {\nreturn nil\n}\n"),
-		inPass("reconcileTrafficRouting").narrow("ensureSVCTargets", "c.stableMayTakeCanaryService()"),
-		inPass("reconcileCanaryStableReplicaSet").insertBefore("scaleReplicaSetAndRecordEvent", "desiredStableRSReplicaCount = c.withStablePod(desiredStableRSReplicaCount)"),
+		inPass("reconcileStableAndCanaryService").insertBefore("IsDynamicallyRollingBackToStable", "if c.inProcess.holdsSelector(c.rollout) {\nreturn nil\n}\n"),
+		inPass("reconcilePingAndPongService").narrow("ensureSVCTargets", "!c.inProcess.holdsSelector(c.rollout)"),
+		inPass("reconcile").narrow("syncReplicasOnly", "!c.inProcess.needsWholePass(c.rollout)"),
 
 		newCommand.insertBefore("NewLeaderElectionOptions", "var routingConcurrency int"),
 		newCommand.insertBefore("Run", "errors.CheckError(cm.EnableRouters(ctx, config, mode, routingConcurrency))"),
 		newCommand.insertBefore("DefaultIngressThreads", `command.Flags().IntVar(&routingConcurrency, "routing-concurrency", 32, "Writes in flight for one traffic router of one Rollout")`),
 
-		grant(template("nginx-rules.yaml")),
+		grant(registry.Shared),
 		addPage("nginx.md", "nginx-ingresses.md", "NGINX with many Ingresses"),
 	}}
 }
@@ -66,7 +75,8 @@ Weight the Routes that users write, and those that OpenShift generates from an
 Ingress, and hand each back as it was. The block of the argoproj-labs/openshift
 plugin means the same, and then needs no plugin binary.`, []change{
 		copyGo("pkg/apis/routing/openshift*.go"),
-		copyGo("rollout/trafficrouting/openshift/*.go"),
+		copyGo("internal/watched/*.go"),
+		addRouter(openshift.Registration),
 		addTemplate("pkg/apis/routing/openshift_block.go"),
 		addTemplate("rollout/inprocess_openshift.go"),
 		requireModules("github.com/openshift/api", "github.com/openshift/client-go"),
@@ -78,11 +88,8 @@ plugin means the same, and then needs no plugin binary.`, []change{
 		validateCanary.narrow("InvalidCanaryMaxWeightOnlySupportInNginxAndPlugins", noOpenShift),
 		validateCanary.narrow("SMI", noOpenShift),
 
-		declaration{"rollout", "Controller.EnableRouters"}.insertBefore("NewSet",
-			"routes, err := c.newOpenShiftRouter(config, ingresses)\nif err != nil {\nreturn err\n}\nlist = append(list, routes)"),
 		buildReconcilers.insertBefore("PluginName", "if c.inProcess.servesPlugin(pluginName) {\ncontinue\n}"),
 
-		grant(template("openshift-rules.yaml")),
 		addPage("openshift.md", "openshift.md", "OpenShift"),
 	}}
 }

@@ -15,6 +15,10 @@ import (
 
 	"golang.org/x/mod/modfile"
 	"sigs.k8s.io/yaml"
+
+	"github.com/rollouts-edge/rollouts-edge/internal/install"
+	"github.com/rollouts-edge/rollouts-edge/internal/registry"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 //go:embed templates
@@ -45,7 +49,7 @@ func copyGo(pattern string) change {
 		for _, file := range found {
 			source, err := os.ReadFile(file)
 			if err == nil {
-				source, err = format.Source(bytes.ReplaceAll(source, []byte(`"`+ourModule+"/"), []byte(`"`+theirModule+"/")))
+				source, err = withTheirImports(source)
 			}
 			if err == nil {
 				err = theirs.create(path.Join(path.Dir(pattern), filepath.Base(file)), source)
@@ -117,8 +121,37 @@ func requireModules(modules ...string) change {
 	}
 }
 
+// addRouter copies a router's package, grants its permissions, and gives it its line in the registry.
+func addRouter(router core.Registration) change {
+	return func(theirs *tree, ours string) error {
+		err := errors.Join(copyGo("rollout/trafficrouting/"+router.Package+"/*.go")(theirs, ours), grant(router.Permissions)(theirs, ours))
+		if err != nil {
+			return err
+		}
+		const name = "internal/registry/registry.go"
+		source, err := os.ReadFile(filepath.Join(ours, name))
+		if err != nil {
+			return err
+		}
+		for _, later := range registry.All[1+slices.IndexFunc(registry.All, func(each core.Registration) bool { return each.Package == router.Package }):] {
+			source = regexp.MustCompile(`(?m)^.*\b`+later.Package+`("|\.Registration,)\n`).ReplaceAll(source, nil)
+		}
+		source, err = withTheirImports(source)
+		theirs.write(name, source)
+		return err
+	}
+}
+
+func withTheirImports(source []byte) ([]byte, error) {
+	return format.Source(bytes.ReplaceAll(source, []byte(`"`+ourModule+"/"), []byte(`"`+theirModule+"/")))
+}
+
 // grant appends rules to the controller's role.
-func grant(rules string) change {
+func grant(permissions []core.Permission) change {
+	var rules string
+	for _, permission := range permissions {
+		rules += fmt.Sprintf("# %s\n- %s\n", permission.Why, install.Rule(permission))
+	}
 	return func(theirs *tree, _ string) error {
 		const name = "manifests/role/argo-rollouts-clusterrole.yaml"
 		role, err := theirs.read(name)

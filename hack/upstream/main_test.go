@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/install"
+	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 )
 
 const ourRoot = "../.."
@@ -54,6 +55,9 @@ func TestTheBranchHasTwoCommitsThatStandAlone(t *testing.T) {
 
 	first, second := repo.must(t, "diff", "--name-only", "HEAD~2", "HEAD~1"), repo.must(t, "diff", "--name-only", "HEAD~1", "HEAD")
 	assert.NotContains(t, first, "openshift")
+	for _, router := range registry.All {
+		assert.Contains(t, repo.must(t, "show", "HEAD:internal/registry/registry.go"), router.Package+".Registration", "give the router a commit in commits.go")
+	}
 	assert.Contains(t, first, "rollout/trafficrouting/nginx/property_test.go")
 	assert.Contains(t, second, "rollout/trafficrouting/openshift/generated_test.go")
 	for _, absent := range [][]string{{ourModule, "HEAD"}, {`"unsafe"`, "HEAD", "--", "controller", "rollout"}, {"github.com/openshift/", "HEAD~1"}} {
@@ -68,13 +72,13 @@ func TestACheckoutThatDoesNotFitIsLeftUntouched(t *testing.T) {
 	require.ErrorContains(t, patch(t.Context(), ourRoot, t.TempDir()), "is not the top folder")
 
 	repo := checkout(t)
-	path := filepath.Join(repo.dir, "rollout", "canary.go")
+	path := filepath.Join(repo.dir, "rollout", "service.go")
 	source, err := os.ReadFile(path)
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(path, bytes.ReplaceAll(source, []byte("reconcileCanaryStableReplicaSet"), []byte("renamed")), 0o600))
+	require.NoError(t, os.WriteFile(path, bytes.ReplaceAll(source, []byte("reconcilePingAndPongService"), []byte("renamed")), 0o600))
 	require.ErrorContains(t, patch(t.Context(), ourRoot, repo.dir), "uncommitted changes")
 
 	repo.must(t, "commit", "--all", "-m", "rename")
-	require.ErrorContains(t, patch(t.Context(), ourRoot, repo.dir), "rolloutContext.reconcileCanaryStableReplicaSet is no longer declared in rollout")
+	require.ErrorContains(t, patch(t.Context(), ourRoot, repo.dir), "rolloutContext.reconcilePingAndPongService is no longer declared in rollout")
 	assert.Empty(t, repo.must(t, "status", "--porcelain")+repo.must(t, "branch", "--list", branch))
 }

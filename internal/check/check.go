@@ -3,26 +3,24 @@
 package check
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/validation"
-	routev1 "github.com/openshift/api/route/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/clock"
+	"k8s.io/client-go/rest"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/routers"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
-	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/nginx"
-	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/openshift"
 )
 
 // Severities of a finding. An error is what makes the spec invalid or holds a step.
@@ -75,30 +73,33 @@ func severity(effect core.Effect) string {
 // world is the objects around the Rollouts.
 type world struct {
 	ingresses []*networkingv1.Ingress
-	routes    []*routev1.Route
 	services  map[types.NamespacedName]*corev1.Service
-	// classController returns the controller of an IngressClass, or "".
-	classController func(context.Context, string) string
+	// objects are the IngressClasses, and those of the routers' own kinds.
+	objects []runtime.Object
+	// cluster is nil for files.
+	cluster *rest.Config
 }
 
 func (w *world) service(namespace, name string) *corev1.Service {
 	return w.services[types.NamespacedName{Namespace: namespace, Name: name}]
 }
 
-// routers returns the controller's routers, over these objects and without clients.
-func (w *world) routers() (routers.List, error) {
+// environment has the routers preview these objects.
+func (w *world) environment() (core.Environment, error) {
 	ingresses, err := core.NewIngressCache(nil)
 	if err != nil {
-		return nil, err
+		return core.Environment{}, err
 	}
-	routes, err := openshift.FixedSource(w.routes...)
+	return core.Environment{Previews: true, REST: w.cluster, Objects: w.objects, Ingresses: ingresses, Services: w.service}, ingresses.Load(w.ingresses...)
+}
+
+// routers returns the controller's routers, over these objects.
+func (w *world) routers() (routers.List, error) {
+	env, err := w.environment()
 	if err != nil {
 		return nil, err
 	}
-	return routers.List{
-		nginx.NewRouter(nginx.Config{Ingresses: ingresses, Services: w.service, ClassController: w.classController}),
-		openshift.NewRouter(openshift.Config{Routes: routes, Ingresses: ingresses, Services: w.service, Clock: clock.RealClock{}}),
-	}, ingresses.Load(w.ingresses...)
+	return registry.Routers(env)
 }
 
 // carriedRollout converts a Rollout as the controller's cache does.

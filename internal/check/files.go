@@ -4,17 +4,17 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/validation"
 	"github.com/argoproj/argo-rollouts/utils/weightutil"
-	routev1 "github.com/openshift/api/route/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 	"github.com/rollouts-edge/rollouts-edge/rollout/routers"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/openshift"
@@ -143,12 +143,13 @@ func (r *FileReport) checkServices(l *loaded, each sourcedRollout) {
 }
 
 func withKind(object runtime.Object) runtime.Object {
-	switch object.(type) {
-	case *networkingv1.Ingress:
-		object.GetObjectKind().SetGroupVersionKind(ingressKind)
-	case *routev1.Route:
-		object.GetObjectKind().SetGroupVersionKind(routeKind)
+	kind := ingressKind
+	for _, router := range registry.All {
+		if router.Resource != nil && reflect.TypeOf(router.Resource.New()) == reflect.TypeOf(object) {
+			kind = router.Resource.Kind
+		}
 	}
+	object.GetObjectKind().SetGroupVersionKind(kind)
 	return object
 }
 

@@ -7,21 +7,20 @@ import (
 	"unicode"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
-	routev1 "github.com/openshift/api/route/v1"
 	"golang.org/x/text/unicode/norm"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/check/input"
+	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 )
 
-// The kinds that a check reads. It passes over all others.
+// The kinds that a check reads, beside the routers' own. It passes over all others.
 var (
 	rolloutKind = v1alpha1.SchemeGroupVersion.WithKind("Rollout")
 	ingressKind = networkingv1.SchemeGroupVersion.WithKind("Ingress")
 	classKind   = networkingv1.SchemeGroupVersion.WithKind("IngressClass")
-	routeKind   = routev1.GroupVersion.WithKind("Route")
 	serviceKind = corev1.SchemeGroupVersion.WithKind("Service")
 )
 
@@ -32,7 +31,13 @@ func checkIdentity(object input.Object) error {
 	if kind == ingressKind.Kind && (apiVersion == "extensions/v1beta1" || apiVersion == "networking.k8s.io/v1beta1") {
 		return fmt.Errorf("%s Ingresses were removed in Kubernetes 1.22; write networking.k8s.io/v1, with pathType and backend.service", apiVersion)
 	}
-	for _, known := range []schema.GroupVersionKind{rolloutKind, ingressKind, classKind, routeKind, serviceKind} {
+	kinds := []schema.GroupVersionKind{rolloutKind, ingressKind, classKind, serviceKind}
+	for _, router := range registry.All {
+		if router.Resource != nil {
+			kinds = append(kinds, router.Resource.Kind)
+		}
+	}
+	for _, known := range kinds {
 		switch {
 		case object.GroupVersionKind == known && object.Name == "":
 			return errors.New("metadata.name is missing; give the object a name")

@@ -14,21 +14,19 @@ import (
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/argoproj/argo-rollouts/utils/conditions"
 	"github.com/argoproj/argo-rollouts/utils/weightutil"
-	routeclient "github.com/openshift/client-go/route/clientset/versioned"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
-	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
+	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 	"github.com/rollouts-edge/rollouts-edge/rollout/routers"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
-	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/nginx"
-	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/openshift"
 )
 
 // A Route's weights cannot come closer than this to every percentage.
@@ -71,7 +69,11 @@ func Live(ctx context.Context, config *rest.Config, namespace, name string) (*Li
 		return nil, fmt.Errorf("reading Rollout %q: %w", name, err)
 	}
 	report := &LiveReport{Rollout: namespace + "/" + name, Phase: string(ro.Status.Phase), Entries: []Row{}, Findings: []Finding{}}
-	w, routeErr, err := readWorld(ctx, config, ro)
+	w, err := readWorld(ctx, config, ro)
+	if err != nil {
+		return nil, err
+	}
+	unread, err := report.readResources(ctx, client, w, ro)
 	if err != nil {
 		return nil, err
 	}
@@ -79,36 +81,58 @@ func Live(ctx context.Context, config *rest.Config, namespace, name string) (*Li
 	if err != nil {
 		return nil, err
 	}
-	if routeErr != nil {
-		report.note(Error, openshift.ReasonNoAPI, fmt.Sprintf("Routes cannot be listed, so none is shown; check that the cluster has route.openshift.io, and that you may list them: %v", routeErr))
-	}
-	report.fill(ctx, list, ro, routeErr == nil)
+	report.fill(ctx, list, ro, unread)
 	return report, nil
 }
 
-func readWorld(ctx context.Context, config *rest.Config, ro *v1alpha1.Rollout) (w *world, routeErr, err error) {
-	kube, kubeErr := kubernetes.NewForConfig(config)
-	openShift, openShiftErr := routeclient.NewForConfig(config)
-	if err := errors.Join(kubeErr, openShiftErr); err != nil {
-		return nil, nil, err
+func readWorld(ctx context.Context, config *rest.Config, ro *v1alpha1.Rollout) (*world, error) {
+	kube, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
 	}
 	ingresses, ingressErr := kube.NetworkingV1().Ingresses(ro.Namespace).List(ctx, metav1.ListOptions{})
 	services, serviceErr := kube.CoreV1().Services(ro.Namespace).List(ctx, metav1.ListOptions{})
 	if err := errors.Join(ingressErr, serviceErr); err != nil {
-		return nil, nil, fmt.Errorf("reading namespace %q: %w", ro.Namespace, err)
+		return nil, fmt.Errorf("reading namespace %q: %w", ro.Namespace, err)
 	}
-	w = &world{ingresses: pointers(ingresses.Items), services: map[types.NamespacedName]*corev1.Service{}, classController: nginx.ClassLookup(kube.NetworkingV1())}
+	w := &world{ingresses: pointers(ingresses.Items), services: map[types.NamespacedName]*corev1.Service{}, cluster: config}
 	for _, service := range pointers(services.Items) {
 		w.services[types.NamespacedName{Namespace: service.Namespace, Name: service.Name}] = service
 	}
-	if routing.HasOpenShift(ro) {
-		routes, err := openShift.RouteV1().Routes(ro.Namespace).List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return w, err, nil
-		}
-		w.routes = pointers(routes.Items)
+	return w, nil
+}
+
+// readResources adds the objects of each named router's own kind, and returns the routers whose objects cannot be listed.
+func (r *LiveReport) readResources(ctx context.Context, client dynamic.Interface, w *world, ro *v1alpha1.Rollout) (unread []string, err error) {
+	env, err := w.environment()
+	if err != nil {
+		return nil, err
 	}
-	return w, nil, nil
+	for _, each := range registry.All {
+		router, err := each.New(env)
+		if err != nil {
+			return nil, err
+		}
+		if each.Resource == nil || !router.Named(ro) {
+			continue
+		}
+		kind := each.Resource.Kind
+		list, err := client.Resource(kind.GroupVersion().WithResource(each.Resource.Plural)).Namespace(ro.Namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			r.note(Error, each.Resource.Unavailable, fmt.Sprintf(
+				"%ss cannot be listed, so none is shown; check that the cluster has %s, and that you may list them: %v", kind.Kind, kind.Group, err))
+			unread = append(unread, router.Type())
+			continue
+		}
+		for _, item := range list.Items {
+			object := each.Resource.New()
+			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, object); err != nil {
+				return nil, fmt.Errorf("reading %s %q: %w", kind.Kind, item.GetName(), err)
+			}
+			w.objects = append(w.objects, object)
+		}
+	}
+	return unread, nil
 }
 
 func pointers[T any](items []T) []*T {
@@ -123,7 +147,7 @@ func (r *LiveReport) note(severity, reason, message string) {
 	r.Findings = append(r.Findings, Finding{Severity: severity, Reason: reason, Message: message})
 }
 
-func (r *LiveReport) fill(ctx context.Context, list routers.List, ro *v1alpha1.Rollout, routesKnown bool) {
+func (r *LiveReport) fill(ctx context.Context, list routers.List, ro *v1alpha1.Rollout, unread []string) {
 	faults := list.ValidateSpec(ro)
 	for _, fault := range faults {
 		r.note(Error, reasonInvalid, fault.Error())
@@ -140,7 +164,7 @@ func (r *LiveReport) fill(ctx context.Context, list routers.List, ro *v1alpha1.R
 	weights := ptr.Deref(ro.Status.Canary.Weights, v1alpha1.TrafficWeights{})
 	asked := 100 * float64(weights.Canary.Weight) / float64(weightutil.MaxTrafficWeight(ro))
 	for _, router := range list.Of(ro) {
-		if router.Type() == openshift.Type && !routesKnown {
+		if slices.Contains(unread, router.Type()) {
 			continue
 		}
 		preview := router.Preview(ctx, core.Pass{Rollout: ro}, core.Target{Weight: weights.Canary.Weight, Additional: weights.Additional})

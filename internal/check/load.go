@@ -2,7 +2,6 @@ package check
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,15 +11,17 @@ import (
 	"strings"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
-	routev1 "github.com/openshift/api/route/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/check/input"
+	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 )
 
@@ -92,16 +93,14 @@ type sourcedRollout struct {
 type loaded struct {
 	world
 	rollouts []sourcedRollout
-	classes  map[string]string
 	// kinds holds the kinds that the files have any object of.
 	kinds    map[string]bool
 	findings []Finding
 }
 
 func load(sources []source, namespace string) *loaded {
-	l := &loaded{classes: map[string]string{}, kinds: map[string]bool{}}
+	l := &loaded{kinds: map[string]bool{}}
 	l.services = map[types.NamespacedName]*corev1.Service{}
-	l.classController = func(_ context.Context, class string) string { return l.classes[class] }
 	for _, s := range sources {
 		s.Namespace = cmp.Or(s.Namespace, namespace)
 		if err := l.add(s); err != nil {
@@ -123,31 +122,35 @@ func (l *loaded) add(s source) (err error) {
 		if err = l.decode(s, ing); err == nil {
 			l.ingresses = append(l.ingresses, ing)
 		}
-	case routeKind:
-		route := &routev1.Route{}
-		if err = l.decode(s, route); err == nil {
-			l.routes = append(l.routes, route)
-		}
 	case serviceKind:
 		service := &corev1.Service{}
 		if err = l.decode(s, service); err == nil {
 			l.services[types.NamespacedName{Namespace: s.Namespace, Name: s.Name}] = service
 		}
 	case classKind:
-		class := &networkingv1.IngressClass{}
-		err = l.decode(s, class)
-		l.classes[class.Name] = class.Spec.Controller
+		return l.addObject(s, &networkingv1.IngressClass{})
+	default:
+		if resource := registry.Resource(s.GroupVersionKind); resource != nil {
+			return l.addObject(s, resource.New())
+		}
 	}
 	return err
 }
 
-func (l *loaded) decode(s source, object metav1.Object) error {
+func (l *loaded) addObject(s source, object runtime.Object) error {
+	err := l.decode(s, object)
+	if err == nil {
+		l.objects = append(l.objects, object)
+	}
+	return err
+}
+
+func (l *loaded) decode(s source, object runtime.Object) error {
 	if err := strictjson.UnmarshalCaseSensitivePreserveInts(s.JSON, object); err != nil {
 		return wrongType(err)
 	}
-	object.SetNamespace(s.Namespace)
 	l.kinds[s.Kind] = true
-	return nil
+	return meta.NewAccessor().SetNamespace(object, s.Namespace)
 }
 
 func wrongType(err error) error {

@@ -1,7 +1,4 @@
-# Weight Routes.
-- op: add
-  path: /rules/-
-  value: {apiGroups: [route.openshift.io], resources: [routes], verbs: [get, list, watch, patch]}
+# `make roles` writes this file from the registry of routers.
 # Remove a canary Ingress that is no longer wanted.
 - op: add
   path: /rules/-
@@ -10,6 +7,10 @@
 - op: add
   path: /rules/-
   value: {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [get]}
+# Weight Routes.
+- op: add
+  path: /rules/-
+  value: {apiGroups: [route.openshift.io], resources: [routes], verbs: [get, list, watch, patch]}
 # Hold a step or a promotion until the Service lists the new pods.
 - op: add
   path: /rules/-

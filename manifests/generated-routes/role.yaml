@@ -1,3 +1,4 @@
+# `make roles` writes this file from the registry of routers.
 # Detach a generated Route from its Ingress, and delete it at the end.
 - op: add
   path: /rules/-

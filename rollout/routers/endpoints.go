@@ -4,52 +4,66 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/rollouts-edge/rollouts-edge/internal/decision"
 )
 
-// endpointSlices asks the API server, since watching every EndpointSlice for a few moments of a release would cost memory all the time.
-func (p *pass) endpointSlices(ctx context.Context, services ...string) ([]discoveryv1.EndpointSlice, error) {
-	list, err := p.set.config.EndpointSlices.EndpointSlices(p.Rollout.Namespace).List(ctx, metav1.ListOptions{
-		LabelSelector: fmt.Sprintf("%s in (%s)", discoveryv1.LabelServiceName, strings.Join(services, ",")),
-	})
-	if err != nil {
-		return nil, err
+const callTimeout = 5 * time.Second
+
+// probe answers the decision's Probe, and is done once the Services list the right pods. It asks the API
+// server, since watching every EndpointSlice for a few moments of a release would cost memory all the time.
+func (s *Set) probe(ctx context.Context, name types.NamespacedName) (bool, error) {
+	ro, mem := s.Cached(name), s.recall(name)
+	if ro == nil || mem == nil {
+		return true, nil
 	}
-	return list.Items, nil
+	known, _ := mem.read(ro.UID)
+	asked, answer := known.decision.Probe, known.answer
+	if asked.Pods == "" || answer.Answered && answer.Why == "" {
+		return true, nil
+	}
+	why, err := s.whyMisled(ctx, name.Namespace, asked)
+	answer.Answered, answer.Why, answer.Blind = true, why, apierrors.IsForbidden(err) || apierrors.IsNotFound(err)
+	if err != nil && !answer.Blind {
+		answer.Why = fmt.Sprintf("the endpoints of Service %q cannot be read", asked.Services[0])
+	}
+	mem.update(ro.UID, func(next *state) {
+		if next.answer == known.answer && answer != known.answer {
+			next.answer = answer
+			s.reconciles.Add(name)
+		}
+	})
+	return answer.Why == "", nil
 }
 
-// mayNotLook reports whether asking again is of no use.
-func mayNotLook(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }
-
-// lags reports whether the stable Service has a ready endpoint that the canary
-// Service, which selects the promoted pods, does not list; or has none while the canary Service does.
-func lags(endpointSlices []discoveryv1.EndpointSlice, stableService string) bool {
-	var stable []string
-	promoted, promotedReady := map[string]bool{}, false
-	for _, slice := range endpointSlices {
-		for _, endpoint := range slice.Endpoints {
-			ready, pod := ptr.Deref(endpoint.Conditions.Ready, true), fmt.Sprint(endpoint.Addresses)
-			if endpoint.TargetRef != nil {
-				pod = endpoint.TargetRef.Name
-			}
-			if slice.Labels[discoveryv1.LabelServiceName] != stableService {
-				promoted[pod], promotedReady = true, promotedReady || ready
-			} else if ready {
-				stable = append(stable, pod)
-			}
+func (s *Set) whyMisled(ctx context.Context, namespace string, asked decision.Probe) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	endpointSlices, err := s.config.EndpointSlices.EndpointSlices(namespace).List(ctx, metav1.ListOptions{
+		LabelSelector: fmt.Sprintf("%s in (%s)", discoveryv1.LabelServiceName, strings.Join(asked.Services, ",")),
+	})
+	if err != nil {
+		return "", err
+	}
+	// Pods come second, so that one made between the two calls is not taken for a stranger.
+	pods, err := s.config.Pods.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: asked.Pods})
+	if err != nil {
+		return "", err
+	}
+	for _, service := range asked.Services {
+		if why := misleads(endpointSlices.Items, service, pods.Items); why != "" {
+			return fmt.Sprintf("Service %q %s", service, why), nil
 		}
 	}
-	for _, pod := range stable {
-		if !promoted[pod] {
-			return promotedReady
-		}
-	}
-	return promotedReady && len(stable) == 0
+	return "", nil
 }
 
 // misleads says why a Service does not lead to the given pods alone, or returns "". What cannot

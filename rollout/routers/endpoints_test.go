@@ -21,20 +21,7 @@ func sliceOf(service, pods string) (slice discoveryv1.EndpointSlice) {
 	return slice
 }
 
-func TestWhenTheStableServiceLags(t *testing.T) {
-	for _, row := range []struct {
-		stable, canary string
-		want           bool
-	}{
-		{"old", "new", true}, {"old new", "new", true}, {"", "new", true},
-		{"new", "new", false}, {"old- new", "new", false}, {"new", "new- other", false},
-		{"old", "new-", false}, {"", "", false},
-	} {
-		assert.Equal(t, row.want, lags([]discoveryv1.EndpointSlice{sliceOf("stable", row.stable), sliceOf("canary", row.canary)}, "stable"), "%+v", row)
-	}
-}
-
-func TestWhenTheCanaryServiceMisleads(t *testing.T) {
+func TestWhenAServiceMisleads(t *testing.T) {
 	const stranger, none = "lists pods that are deleted or of another revision", "lists no ready pod"
 	pods := []corev1.Pod{
 		{ObjectMeta: metav1.ObjectMeta{Name: "new"}}, {ObjectMeta: metav1.ObjectMeta{Name: "newer"}},

@@ -5,31 +5,52 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
+	"github.com/argoproj/argo-rollouts/utils/conditions"
 	logutil "github.com/argoproj/argo-rollouts/utils/log"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/decision"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
-// Reasons of the events that are not one router's.
 const (
-	reasonUpdated            = "RoutingUpdated"
-	reasonAbortWaits         = "AbortWaitsForStable"
-	reasonArrivalBlind       = "CanaryEndpointsNotChecked"
-	reasonArrivalLate        = "CanaryEndpointsLate"
-	reasonExperimentUnserved = "ExperimentNotServed"
-	reasonPromotionBlind     = "PromotionNotChecked"
-	reasonPromotionLate      = "PromotionWaitExpired"
+	reasonUpdated = "RoutingUpdated"
+	reasonSkipped = "HeldStepSkipped"
 
 	// An event lists this many objects or messages, and counts the rest.
 	namesPerEvent    = 5
 	messagesPerEvent = 10
 )
 
-// report sends one event for all that a router wrote, and warns about what is new.
-func (s *Set) report(ro *v1alpha1.Rollout, mem *memory, source string, router core.Router, outcome core.Outcome, aim string) {
+// place is where a release stands.
+type place struct {
+	revision, steps string
+	step            int32
+	aborted, full   bool
+}
+
+// note takes over what the decision has to say of the status.
+func (r *reconciled) note(ro *v1alpha1.Rollout, now time.Time) {
+	status, report := ro.Status, r.decision.Report
+	if r.decidedAt.IsZero() {
+		r.condition = conditions.GetRolloutCondition(status, conditionType)
+		_, r.held, _ = strings.Cut(status.Message, decision.HeldMarker)
+	}
+	r.condition = nextCondition(r.condition, report, metav1.NewTime(now).Rfc3339Copy())
+	at := place{status.CurrentPodHash, status.CurrentStepHash, ptr.Deref(status.CurrentStepIndex, 0), status.Abort, status.PromoteFull}
+	if report.Status != "" || report.Held != "" || r.decision.Desired.Action != decision.Leave && !r.decision.Verdict.Hold || at != r.place && !r.decidedAt.IsZero() {
+		r.held = report.Held
+	}
+	r.place = at
+}
+
+// announce sends one event for all that a router wrote.
+func (s *Set) announce(ro *v1alpha1.Rollout, router core.Router, aim string, outcome core.Outcome) {
 	var done []string
 	for _, writes := range []struct {
 		verb  string
@@ -42,46 +63,33 @@ func (s *Set) report(ro *v1alpha1.Rollout, mem *memory, source string, router co
 	if len(done) > 0 {
 		s.event(ro, corev1.EventTypeNormal, reasonUpdated, fmt.Sprintf("%s, %s: %s", router.Type(), aim, strings.Join(done, "; ")))
 	}
-	findings := slices.Clone(outcome.Findings)
-	for _, failure := range outcome.Failures {
-		findings = append(findings, core.Finding{Reason: core.ReasonFailed, Message: "cannot write " + failure.Error()})
-	}
-	s.warn(ro, mem, source, findings)
 }
 
-// warn sends one Warning for each reason with findings that are not yet known.
-// A finding that goes away and comes back is news again.
-func (s *Set) warn(ro *v1alpha1.Rollout, mem *memory, source string, findings []core.Finding) {
-	current := map[string]bool{}
-	news := map[string][]string{}
-	for _, finding := range findings {
-		if finding.Effect == core.Wait || current[finding.Message] {
+// warn sends one Warning for each reason with findings that are not yet known. A finding that goes away and comes back is news again.
+func (s *Set) warn(ro *v1alpha1.Rollout, mem *memory, last, next state, findings []core.Finding) {
+	// The engine passes no step that is held, so this was the user.
+	if was, is := last.place, next.place; last.held != "" && !was.aborted && !is.aborted && was.revision == is.revision && was.steps == is.steps && (is.step > was.step || is.full && !was.full) {
+		s.event(ro, corev1.EventTypeWarning, reasonSkipped, fmt.Sprintf("promote has passed step %d while it was held: %s", was.step, last.held))
+	}
+
+	// Until the routers have answered, what was known stays known, and failures wait to be told together.
+	partial := next.observed.Writing() || s.Serves(ro) && next.decision.Desired.Action == decision.Leave
+	current, news := map[string]bool{}, map[string][]string{}
+	if partial {
+		maps.Copy(current, mem.warned)
+	}
+	for _, finding := range append(findings, next.decision.Report.Findings...) {
+		if finding.Effect == core.Wait || current[finding.Message] || partial && finding.Reason == core.ReasonFailed {
 			continue
 		}
-		current[finding.Message] = true
-		if !mem.hasWarned(finding.Message) {
+		if current[finding.Message] = true; !mem.warned[finding.Message] {
 			news[finding.Reason] = append(news[finding.Reason], finding.Message)
 		}
 	}
-	delete(mem.warned, source)
-	if len(current) > 0 {
-		if mem.warned == nil {
-			mem.warned = map[string]map[string]bool{}
-		}
-		mem.warned[source] = current
-	}
+	mem.warned = current
 	for _, reason := range slices.Sorted(maps.Keys(news)) {
 		s.event(ro, corev1.EventTypeWarning, reason, core.Some(news[reason], messagesPerEvent, ". "))
 	}
-}
-
-func (m *memory) hasWarned(message string) bool {
-	for _, messages := range m.warned {
-		if messages[message] {
-			return true
-		}
-	}
-	return false
 }
 
 // event logs a message, and records it unless the Rollout is gone. The message is never a format.

@@ -1,6 +1,5 @@
-// Package routers runs the in-process routers as one unit beside the engine:
-// it validates a Rollout, gives the engine one reconciler for all of them,
-// wakes the Rollout when an entry point changes, and releases what it leaves behind.
+// Package routers runs the in-process routers as one unit beside the engine. It reads the caches
+// into a snapshot, gives the decision on that to the routers, and tells the engine and the user what came of it.
 //
 // It does not know how it is attached. The engine calls Validate before its own
 // validation and Begin where it builds its reconcilers; the leader calls Run.

@@ -13,29 +13,25 @@ var (
 		"Ingresses or Routes that keep a Rollout's weight from being verified.", []string{"router"}, nil)
 )
 
-type tally struct{ managed, outOfStep int }
-
 // Collectors returns all metrics of the routers.
 func (s *Set) Collectors() []prometheus.Collector {
 	return append(core.Collectors(s.List), prometheus.CollectorFunc(s.collect))
 }
 
 func (s *Set) collect(out chan<- prometheus.Metric) {
-	for _, router := range s.List {
-		total := s.tally(router)
-		out <- prometheus.MustNewConstMetric(managedDesc, prometheus.GaugeValue, float64(total.managed), router.Type())
-		out <- prometheus.MustNewConstMetric(outOfStepDesc, prometheus.GaugeValue, float64(total.outOfStep), router.Type())
-	}
-}
-
-func (s *Set) tally(router core.Router) (total tally) {
+	managed, outOfStep := map[string]int{}, map[string]int{}
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	for _, mem := range s.rollouts {
-		stored, _ := mem.tallies.Load(router.Type())
-		each, _ := stored.(tally)
-		total.managed += each.managed
-		total.outOfStep += each.outOfStep
+		mem.mu.Lock()
+		for router, outcome := range mem.observed.Outcomes {
+			managed[router] += outcome.Objects
+			outOfStep[router] += outcome.OutOfStep
+		}
+		mem.mu.Unlock()
 	}
-	return total
+	s.mu.Unlock()
+	for _, router := range s.List {
+		out <- prometheus.MustNewConstMetric(managedDesc, prometheus.GaugeValue, float64(managed[router.Type()]), router.Type())
+		out <- prometheus.MustNewConstMetric(outOfStepDesc, prometheus.GaugeValue, float64(outOfStep[router.Type()]), router.Type())
+	}
 }

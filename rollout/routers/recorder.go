@@ -2,11 +2,14 @@ package routers
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/argoproj/argo-rollouts/controller/metrics"
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	rolloutscheme "github.com/argoproj/argo-rollouts/pkg/client/clientset/versioned/scheme"
+	"github.com/argoproj/argo-rollouts/utils/conditions"
+	enginerecord "github.com/argoproj/argo-rollouts/utils/record"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -34,4 +37,19 @@ func (r countingRecorder) Event(object runtime.Object, kind, reason, message str
 		metrics.MetricRolloutEventsTotal.WithLabelValues(ro.Namespace, ro.Name, kind, reason).Inc()
 	}
 	r.EventRecorder.Event(object, kind, reason, message)
+}
+
+// quietRecorder drops the engine's events about its own weight, which may not be the one that we write, and about errNotYet.
+type quietRecorder struct{ enginerecord.EventRecorder }
+
+func (r quietRecorder) Eventf(object runtime.Object, options enginerecord.EventOptions, format string, args ...any) {
+	if options.EventReason != conditions.TrafficWeightUpdatedReason {
+		r.EventRecorder.Eventf(object, options, format, args...)
+	}
+}
+
+func (r quietRecorder) Warnf(object runtime.Object, options enginerecord.EventOptions, format string, args ...any) {
+	if !slices.Contains(args, any(errNotYet)) {
+		r.EventRecorder.Warnf(object, options, format, args...)
+	}
 }

@@ -3,10 +3,11 @@ package routers
 import (
 	"errors"
 	"path"
+	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	serviceutil "github.com/argoproj/argo-rollouts/utils/service"
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
@@ -16,20 +17,30 @@ import (
 const (
 	interestIndex = "trafficRoutingInterests"
 	kindService   = "Service"
+	echoDelay     = 250 * time.Millisecond
 )
 
+// on calls changed for each event of an informer.
+func on(changed func(metav1.Object)) cache.ResourceEventHandler {
+	handle := func(item any) {
+		if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
+			item = tombstone.Obj
+		}
+		if object, ok := item.(metav1.Object); ok {
+			changed(object)
+		}
+	}
+	return cache.ResourceEventHandlerFuncs{AddFunc: handle, DeleteFunc: handle, UpdateFunc: func(_, item any) { handle(item) }}
+}
+
 func (s *Set) watch() error {
-	_, rolloutErr := s.config.Rollouts.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    s.rolloutChanged,
-		UpdateFunc: func(_, item any) { s.rolloutChanged(item) },
-		DeleteFunc: s.rolloutChanged,
-	})
-	// The engine ignores a Service without a pod hash in its selector, which a new or re-applied one is.
-	_, serviceErr := s.config.Services.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    s.serviceChanged,
-		UpdateFunc: func(_, item any) { s.serviceChanged(item) },
-	})
-	return errors.Join(rolloutErr, serviceErr, s.config.Rollouts.AddIndexers(cache.Indexers{interestIndex: s.interests}))
+	_, rolloutErr := s.config.Rollouts.AddEventHandler(on(s.rolloutChanged))
+	_, serviceErr := s.config.Services.AddEventHandler(on(s.serviceChanged))
+	var replicaSetErr error
+	if s.config.ReplicaSetEvents != nil {
+		_, replicaSetErr = s.config.ReplicaSetEvents.AddEventHandler(on(s.replicaSetChanged))
+	}
+	return errors.Join(rolloutErr, serviceErr, replicaSetErr, s.config.Rollouts.AddIndexers(cache.Indexers{interestIndex: s.interests}))
 }
 
 func (s *Set) interests(item any) ([]string, error) {
@@ -51,37 +62,61 @@ func (s *Set) interests(item any) ([]string, error) {
 	return values, nil
 }
 
-func (s *Set) serviceChanged(item any) {
-	if service, ok := item.(*corev1.Service); ok {
-		s.Changed([]core.Key{{Namespace: service.Namespace, Kind: kindService, Name: service.Name}})
+// serviceChanged wakes the engine too, which ignores a Service without a pod hash in its selector, as a new or re-applied one is.
+func (s *Set) serviceChanged(service metav1.Object) {
+	for _, ro := range s.interested(core.Key{Namespace: service.GetNamespace(), Kind: kindService, Name: service.GetName()}) {
+		s.rolloutChanged(ro)
 	}
 }
 
-func (s *Set) rolloutChanged(item any) {
-	objectName, err := cache.DeletionHandlingObjectToName(item)
-	if err != nil {
-		return
-	}
-	name := objectName.AsNamespacedName()
-	if ro, ok := item.(*v1alpha1.Rollout); ok && s.Serves(ro) {
-		if interrupt := s.remember(name).interrupt.Load(); interrupt != nil && core.Aborted(ro) {
-			(*interrupt)()
-		}
+func (s *Set) rolloutChanged(object metav1.Object) {
+	name := types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+	s.reconciles.Add(name)
+	if ro, ok := object.(*v1alpha1.Rollout); ok && s.Serves(ro) {
 		s.config.Queue.AddAfter(name.String(), 0)
 	}
-	s.chores.Add(name)
+}
+
+func (s *Set) replicaSetChanged(rs metav1.Object) {
+	if owner := metav1.GetControllerOfNoCopy(rs); owner != nil && owner.Kind == core.KindRollout {
+		s.reconciles.Add(types.NamespacedName{Namespace: rs.GetNamespace(), Name: owner.Name})
+	}
 }
 
 // Changed wakes the Rollouts that care about an object, given its keys.
 func (s *Set) Changed(keys []core.Key) {
 	for _, key := range keys {
-		if key.Kind == core.KindRollout {
-			// The holder may be gone, or may no longer name the router.
-			s.chores.Add(types.NamespacedName{Namespace: key.Namespace, Name: key.Name})
+		interested := s.interested(key)
+		if key.Kind == core.KindRollout && len(interested) == 0 {
+			// The holder is gone, or names no router.
+			s.reconciles.Add(types.NamespacedName{Namespace: key.Namespace, Name: key.Name})
 		}
-		names, _ := s.config.Rollouts.GetIndexer().IndexKeys(interestIndex, key.String()) // watch added the index
-		for _, name := range names {
-			s.config.Queue.AddAfter(name, 0)
+		for _, ro := range interested {
+			s.reconciles.AddAfter(nameOf(ro), s.settling(ro))
+			// Until there is a stable revision, objects decide whether the spec is valid.
+			if ro.Status.StableRS == "" {
+				s.config.Queue.AddAfter(nameOf(ro).String(), 0)
+			}
 		}
 	}
+}
+
+// settling is how long news of an object waits. While we write, most of it is the echo of those writes, and not worth a plan each.
+func (s *Set) settling(ro *v1alpha1.Rollout) time.Duration {
+	if mem := s.recall(nameOf(ro)); mem != nil {
+		if known, _ := mem.read(ro.UID); known.observed.Writing() {
+			return echoDelay
+		}
+	}
+	return 0
+}
+
+func (s *Set) interested(key core.Key) (rollouts []*v1alpha1.Rollout) {
+	items, _ := s.config.Rollouts.GetIndexer().ByIndex(interestIndex, key.String()) // watch added the index
+	for _, item := range items {
+		if ro, ok := item.(*v1alpha1.Rollout); ok {
+			rollouts = append(rollouts, ro)
+		}
+	}
+	return rollouts
 }

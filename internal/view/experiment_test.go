@@ -1,4 +1,4 @@
-package routers
+package view
 
 import (
 	"testing"
@@ -48,41 +48,8 @@ func TestWhichServiceATemplateGets(t *testing.T) {
 	} {
 		given := experimentOf(v1alpha1.AnalysisPhaseRunning, row.given...)
 		before := given.DeepCopy()
-		got := withServices(given, func(_, name string) *corev1.Service { return map[string]*corev1.Service{"trial-a": row.service}[name] })
+		got := Experiment(given, func(_, name string) *corev1.Service { return map[string]*corev1.Service{"trial-a": row.service}[name] })
 		assert.Equal(t, row.want, got.Status.TemplateStatuses, name)
 		assert.Equal(t, before, given, name)
-	}
-}
-
-func TestWhenAnExperimentWouldPassUnserved(t *testing.T) {
-	weighing := func(weight int32) func(*Release) {
-		return func(r *Release) {
-			templates := []v1alpha1.RolloutExperimentTemplate{{Name: "a", Weight: &weight}}
-			r.Rollout.Spec.Strategy.Canary.Steps = []v1alpha1.CanaryStep{{Experiment: &v1alpha1.RolloutExperimentStep{Templates: templates}}}
-		}
-	}
-	sharing := func(service string, verified bool) func(*Release) {
-		return func(r *Release) {
-			weights := r.Rollout.Status.Canary.Weights
-			weights.Additional, weights.Verified = []v1alpha1.WeightDestination{{ServiceName: service, Weight: 10}}, &verified
-		}
-	}
-	const successful = v1alpha1.AnalysisPhaseSuccessful
-	for name, row := range map[string]struct {
-		release Release
-		phase   v1alpha1.AnalysisPhase
-		want    bool
-	}{
-		"verified":                       {releaseOf(4, 0, weighing(10), sharing("trial-a", true)), successful, false},
-		"not verified":                   {releaseOf(4, 0, weighing(10), sharing("trial-a", false)), successful, true},
-		"never asked for":                {releaseOf(4, 0, weighing(10)), successful, true},
-		"an earlier Experiment's shares": {releaseOf(4, 0, weighing(10), sharing("earlier-a", true)), successful, true},
-		"still running":                  {releaseOf(4, 0, weighing(10)), v1alpha1.AnalysisPhaseRunning, false},
-		"failed, which must abort":       {releaseOf(4, 0, weighing(10)), v1alpha1.AnalysisPhaseFailed, false},
-		"no weight":                      {releaseOf(4, 0, weighing(0)), successful, false},
-		"aborted":                        {releaseOf(4, 0, weighing(10), aborted), successful, false},
-		"skipped":                        {releaseOf(4, 0, weighing(10), finished), successful, false},
-	} {
-		assert.Equal(t, row.want, row.release.passesUnserved(experimentOf(row.phase)), name)
 	}
 }

@@ -1,4 +1,4 @@
-package controller
+package view
 
 import (
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
@@ -11,6 +11,13 @@ import (
 // Notifications, analysis arguments and plugins read trafficRouting.nginx, so the
 // engine sees the block whenever its validation can bear it. Otherwise the block
 // is hidden until validation is over.
+
+// HideNginx hides the block if the engine's validation could not bear it.
+func HideNginx(ro *v1alpha1.Rollout, ingresses core.Reader[*networkingv1.Ingress]) {
+	if !engineAcceptsNginx(ro, ingresses) {
+		routing.Of(ro).Nginx = nil
+	}
+}
 
 // engineAcceptsNginx reports whether the engine's validation would neither refuse the block nor panic on an Ingress.
 func engineAcceptsNginx(ro *v1alpha1.Rollout, ingresses core.Reader[*networkingv1.Ingress]) bool {
@@ -40,10 +47,13 @@ func engineAcceptsIngress(ing *networkingv1.Ingress, stableService string) bool 
 	return false
 }
 
-// revealNginx puts a hidden block back. The engine validates once more at the end of the pass,
+// RevealNginx puts a hidden block back. The engine validates once more at the end of the pass,
 // so the block has both list fields or neither, which it refuses before it looks at any Ingress.
-func revealNginx(ro *v1alpha1.Rollout) {
+func RevealNginx(ro *v1alpha1.Rollout) {
 	spec, _ := routing.NginxOf(ro)
+	if spec == nil || routing.Of(ro).Nginx != nil {
+		return
+	}
 	block := spec.NginxTrafficRouting
 	switch {
 	case block.StableIngress != "":

@@ -1,0 +1,127 @@
+package decision
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
+	"github.com/argoproj/argo-rollouts/utils/conditions"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+)
+
+// Reasons of the events and of the condition that are not one router's.
+const (
+	reasonAbortWaits         = "AbortWaitsForStable"
+	reasonArrivalBlind       = "CanaryEndpointsNotChecked"
+	reasonArrivalLate        = "CanaryEndpointsLate"
+	reasonExperimentUnserved = "ExperimentNotServed"
+	reasonPromotionBlind     = "PromotionNotChecked"
+	reasonPromotionLate      = "PromotionWaitExpired"
+	reasonInStep             = "InStep"
+	reasonOutOfStep          = "OutOfStep"
+)
+
+const (
+	// HeldMarker parts the engine's status.message from the reason for a hold.
+	HeldMarker = "; traffic held: "
+
+	// lagGrace is how long entry points may lag in a healthy step.
+	lagGrace = 10 * time.Second
+	// problemsShown is how many problems a message names. It counts the rest.
+	problemsShown = 5
+)
+
+// Report is what the user is told.
+type Report struct {
+	// Status, Reason and Message are the TrafficRouted condition. Status is "" while that is to stay as it is.
+	Status          corev1.ConditionStatus
+	Reason, Message string
+	// Held is why a step or an abort is held, or "". It is "" too for the waits of a healthy step.
+	Held string
+	// Findings are all that are in force.
+	Findings []core.Finding
+}
+
+func (s Snapshot) report(d Decision, asked int32, endpoints wait, now time.Time) (r Report, retryAfter time.Duration) {
+	if d.Desired.Action == Leave {
+		if conditions.GetRolloutCondition(s.Rollout.Status, v1alpha1.InvalidSpec) != nil {
+			r.Status, r.Reason, r.Message = corev1.ConditionUnknown, conditions.InvalidSpecReason, "traffic is left as it is until the spec is valid, or the release is aborted"
+		}
+		return r, 0
+	}
+	lagging := s.gather(&r)
+	// A selector that we hold is not late.
+	if endpoints.finding != nil && !d.Verdict.HoldSelector {
+		r.Findings = append(r.Findings, *endpoints.finding)
+	}
+	retryAfter = endpoints.retryAfter
+
+	var problems []string
+	for _, finding := range r.Findings {
+		if finding.Effect == core.Hold && !slices.Contains(problems, finding.Message) {
+			if problems = append(problems, finding.Message); r.Reason == "" {
+				r.Reason = finding.Reason
+			}
+		}
+	}
+	switch grace := s.Observed.Since.Add(lagGrace).Sub(now); {
+	case len(problems) > 0:
+		r.Status, r.Message = corev1.ConditionFalse, core.Some(problems, problemsShown, ". ")
+	case d.Verdict.InStep:
+		r.Status, r.Reason, r.Message = corev1.ConditionTrue, reasonInStep, "every entry point has the traffic that the Rollout asks for"
+	case grace > 0:
+		retryAfter = core.Sooner(retryAfter, grace)
+	case len(lagging) > 0 && !s.Observed.Writing():
+		r.Status, r.Reason, r.Message = corev1.ConditionFalse, reasonOutOfStep, core.Some(lagging, problemsShown, ". ")
+	}
+
+	weight, aborted := d.Desired.Weight, core.Aborted(s.Rollout)
+	if r.Status == corev1.ConditionFalse && (d.Verdict.Hold || aborted) {
+		r.Held = r.Message
+	}
+	if stable := s.stableRS(); weight > asked && ready(stable) < s.replicas() && (d.Verdict.Hold || aborted) {
+		why := fmt.Sprintf("ReplicaSet %q has %d of %d ready, so the canary keeps weight %d for now", stable.Name, ready(stable), s.replicas(), weight)
+		if r.Held == "" {
+			r.Held = why
+		}
+		if aborted {
+			r.Findings = append(r.Findings, core.Finding{Reason: reasonAbortWaits, Message: "the abort waits for stable pods: " + why})
+		}
+	}
+	if d.Verdict.ExperimentUnserved {
+		r.Findings = append(r.Findings, core.Finding{Reason: reasonExperimentUnserved, Message: fmt.Sprintf(
+			"Experiment %q ended before every entry point had its weights, so it counts as inconclusive; "+
+				"see the earlier Warnings and the stable pods, then promote to run it again", s.Experiment.Name)})
+	}
+	return r, retryAfter
+}
+
+// gather adds the routers' findings and failures to a report, and describes what lags for no known fault.
+func (s Snapshot) gather(r *Report) (lagging []string) {
+	for _, router := range slices.Sorted(maps.Keys(s.Observed.Outcomes)) {
+		outcome := s.Observed.Outcomes[router]
+		r.Findings = append(r.Findings, Findings(outcome)...)
+		for _, finding := range outcome.Findings {
+			if finding.Effect == core.Wait {
+				lagging = append(lagging, finding.Message)
+			}
+		}
+		for _, object := range outcome.Unwritten {
+			lagging = append(lagging, object+" has not taken its write; check the admission webhooks, and what else edits it")
+		}
+	}
+	return lagging
+}
+
+// Findings returns an outcome's findings, and one for each of its failures.
+func Findings(outcome core.Outcome) []core.Finding {
+	findings := slices.Clone(outcome.Findings)
+	for _, failure := range outcome.Failures {
+		findings = append(findings, core.Finding{Effect: core.Hold, Reason: core.ReasonFailed, Message: "cannot write " + failure.Error()})
+	}
+	return findings
+}

@@ -1,0 +1,46 @@
+// Package registry lists the routers. The controller, check, the roles and the upstream branch all learn of them here.
+package registry
+
+import (
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/nginx"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/openshift"
+)
+
+// All has one line for each router.
+var All = []core.Registration{
+	nginx.Registration,
+	openshift.Registration,
+}
+
+// Routers builds each router that can run in an environment.
+func Routers(env core.Environment) (routers []core.Router, err error) {
+	for _, each := range All {
+		router, err := each.New(env)
+		if err != nil {
+			return nil, err
+		}
+		if router != nil {
+			routers = append(routers, router)
+		}
+	}
+	return routers, nil
+}
+
+// Resource returns a router's own kind, or nil.
+func Resource(kind schema.GroupVersionKind) *core.Resource {
+	for _, each := range All {
+		if each.Resource != nil && each.Resource.Kind == kind {
+			return each.Resource
+		}
+	}
+	return nil
+}
+
+// Shared is what the controller needs beyond the stock role, whatever the router.
+var Shared = []core.Permission{
+	{Why: "Hold a step or a promotion until the Service lists the new pods.", Rule: core.Allow(discoveryv1.GroupName, "endpointslices", "list")},
+}

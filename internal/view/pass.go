@@ -1,0 +1,100 @@
+package view
+
+import (
+	"strings"
+
+	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
+	"github.com/argoproj/argo-rollouts/utils/conditions"
+	"github.com/argoproj/argo-rollouts/utils/defaults"
+	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/rollouts-edge/rollouts-edge/internal/decision"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+)
+
+// Pass is the private copies of one pass of the engine. The ReplicaSets may be nil.
+type Pass struct {
+	Rollout         *v1alpha1.Rollout
+	NewRS, StableRS *appsv1.ReplicaSet
+	// Status is the one that the engine is building. It sends the difference from the Rollout's.
+	Status *v1alpha1.RolloutStatus
+}
+
+// OpenGate makes the engine call the routers, and under an abort move the canary Service to stable unless that is held.
+// It returns what ends each of the two, and must be called before another router sees the pass.
+func (p Pass) OpenGate(holdSelector bool) (restoreService, restorePods func()) {
+	strategy := p.Rollout.Spec.Strategy.Canary
+	service, undo := strategy.CanaryService, map[*appsv1.ReplicaSet]int32{}
+	show := func(rs *appsv1.ReplicaSet, ready int32) {
+		if rs != nil {
+			undo[rs], rs.Status.AvailableReplicas = rs.Status.AvailableReplicas, ready
+		}
+	}
+	show(p.StableRS, defaults.GetReplicasOrDefault(p.Rollout.Spec.Replicas))
+	if core.Aborted(p.Rollout) {
+		if show(p.NewRS, 0); holdSelector {
+			strategy.CanaryService = ""
+		}
+	}
+	return func() { strategy.CanaryService = service }, func() {
+		for rs, ready := range undo {
+			rs.Status.AvailableReplicas = ready
+		}
+		clear(undo)
+	}
+}
+
+// Hold keeps the current step, or the promotion, from passing, while the rest of the pass goes on.
+// An unverified weight does that for a setWeight step.
+func (p Pass) Hold() {
+	switch step, index := replicasetutil.GetCurrentCanaryStep(p.Rollout); {
+	case step != nil && step.SetWeight != nil:
+	case step != nil && step.SetCanaryScale == nil:
+		p.editSteps(func(steps []v1alpha1.CanaryStep) { steps[*index] = v1alpha1.CanaryStep{} })
+	case p.NewRS != nil:
+		p.NewRS.Status.AvailableReplicas = 0
+	}
+}
+
+// CanaryBelow hides the steps at or above a weight, back through which the engine takes an abort under dynamicStableScale.
+func (p Pass) CanaryBelow(weight int32) {
+	p.editSteps(func(steps []v1alpha1.CanaryStep) {
+		last := new(int32)
+		for i, step := range steps {
+			if step.SetWeight != nil && *step.SetWeight < weight {
+				last = step.SetWeight
+			} else if step.SetWeight != nil {
+				steps[i].SetWeight = last
+			}
+		}
+	})
+}
+
+// CanaryScale replaces a step's setCanaryScale.
+func (p Pass) CanaryScale(step int, scale *v1alpha1.SetCanaryScale) {
+	p.editSteps(func(steps []v1alpha1.CanaryStep) { steps[step].SetCanaryScale = scale })
+}
+
+// editSteps keeps the engine from taking the edit for the user's, on which it would start over.
+func (p Pass) editSteps(edit func([]v1alpha1.CanaryStep)) {
+	edit(p.Rollout.Spec.Strategy.Canary.Steps)
+	p.Rollout.Status.CurrentStepHash = conditions.ComputeStepHash(p.Rollout)
+}
+
+// StableWeight raises the stored stable weight, by which the engine sizes stable. What it then sends is still the true change.
+func (p Pass) StableWeight(weight int32) {
+	stored, next := p.Rollout.Status.Canary.Weights, p.Status.Canary.Weights
+	switch {
+	case stored == nil || stored.Stable.Weight >= weight || next.Stable.Weight == weight:
+	case next.Stable.Weight == stored.Stable.Weight:
+		stored.Stable.Weight, next.Stable.Weight = weight, weight
+	default:
+		stored.Stable.Weight = weight
+	}
+}
+
+// Message takes our part off status.message.
+func (p Pass) Message() {
+	p.Rollout.Status.Message, _, _ = strings.Cut(p.Rollout.Status.Message, decision.HeldMarker)
+}

@@ -1,0 +1,169 @@
+package routers
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollouts-edge/rollouts-edge/internal/decision"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+)
+
+// reconcile decides on a Rollout's traffic, gives that to the routers, and reports. It is the one path to a write,
+// and any watched change leads here, whether or not the engine makes a pass. It waits for no write: each one that ends brings it back.
+func (s *Set) reconcile(ctx context.Context, name types.NamespacedName) (bool, error) {
+	ro := s.Cached(name)
+	if ro == nil || ro.DeletionTimestamp != nil {
+		return s.finalize(ctx, name)
+	}
+	if ro.Spec.WorkloadRef == nil && ro.Spec.EmptyTemplate() && !s.Serves(ro) {
+		return true, nil // the spec did not decode as far as its routers
+	}
+	mem := s.remember(name)
+	last, _ := mem.read(ro.UID)
+	known, now := last, time.Now()
+	findings, _ := s.release(ctx, ro, mem)
+	if s.NamesNoRouter(ro) {
+		findings = append(findings, core.Finding{Reason: ReasonNoRouter, Message: NoRouterMessage})
+	}
+
+	if s.Serves(ro) {
+		known.endpoints = known.answer
+		snapshot := s.snapshot(ro, known)
+		known.decision = decision.Decide(snapshot, now)
+		if desired := known.decision.Desired; desired.Action != decision.Leave {
+			outcomes, inStep := s.steer(ctx, ro, mem, desired)
+			snapshot.Observed = snapshot.Observe(desired, outcomes, inStep, now)
+			known.observed, known.decision = snapshot.Observed, decision.Decide(snapshot, now)
+		}
+		s.retry(name, known.decision.RetryAfter)
+		known.note(ro, now)
+	} else {
+		known.reconciled = reconciled{}
+	}
+	known.decidedAt = now
+
+	s.warn(ro, mem, last, known, findings)
+	mem.update(ro.UID, func(next *state) {
+		next.reconciled = known.reconciled
+		if subject := known.decision.Probe.Subject; subject != next.answer.Subject {
+			next.answer = decision.Endpoints{Subject: subject, Since: now}
+			s.probes.Forget(name)
+			s.probes.Add(name)
+		}
+		close(mem.published)
+		mem.published = make(chan struct{})
+	})
+	s.reports.Add(name)
+	if s.Serves(ro) && !reflect.DeepEqual(last.decision.Verdict, known.decision.Verdict) {
+		s.config.Queue.AddAfter(name.String(), 0)
+	}
+	return true, nil
+}
+
+// steer gives the desired traffic to each router that the Rollout names.
+func (s *Set) steer(ctx context.Context, ro *v1alpha1.Rollout, mem *memory, desired decision.Desired) (outcomes map[string]core.Outcome, inStep bool) {
+	outcomes, inStep = map[string]core.Outcome{}, true
+	for _, router := range s.Of(ro) {
+		verified := false
+		outcome := s.call(ro, mem, router, fmt.Sprint("weight ", desired.Weight), func(pass core.Pass) core.Outcome {
+			if desired.Action == decision.Withdraw {
+				outcome := router.Withdraw(ctx, pass)
+				verified = outcome.Verified()
+				return outcome
+			}
+			pass.CanaryReady = desired.CanaryReady
+			reconciler := router.Reconciler(ctx, pass)
+			_ = reconciler.SetWeight(desired.Weight, desired.Additional...) // the outcome has each failure
+			answer, err := reconciler.VerifyWeight(desired.Weight, desired.Additional...)
+			verified = err == nil && ptr.Deref(answer, true)
+			return reconciler.Outcome()
+		})
+		outcomes[router.Type()], inStep = outcome, inStep && verified
+	}
+	return outcomes, inStep
+}
+
+// release has each router that the Rollout does not name hand back what it holds, and reports whether all have.
+func (s *Set) release(ctx context.Context, ro *v1alpha1.Rollout, mem *memory) (findings []core.Finding, done bool) {
+	done = true
+	for _, router := range s.List {
+		if router.Named(ro) || ro.UID == "" && !router.Outlives(nameOf(ro)) {
+			continue
+		}
+		outcome := s.call(ro, mem, router, "back to stable", func(pass core.Pass) core.Outcome { return router.Release(ctx, pass) })
+		findings = append(findings, decision.Findings(outcome)...)
+		if !outcome.Verified() || outcome.Writing || outcome.RetryAfter > 0 {
+			done = false
+		} else if forgetter, ok := router.(core.Forgetter); ok {
+			forgetter.Forget(nameOf(ro))
+		}
+	}
+	return findings, done
+}
+
+// call runs one router, whose panic stops no other.
+func (s *Set) call(ro *v1alpha1.Rollout, mem *memory, router core.Router, aim string, run func(core.Pass) core.Outcome) (outcome core.Outcome) {
+	name := nameOf(ro)
+	if mem.histories[router.Type()] == nil {
+		mem.histories[router.Type()] = core.NewHistory(func(after time.Duration) { s.reconciles.AddAfter(name, after) })
+	}
+	err := core.Recovering(func() error {
+		outcome = run(core.Pass{Rollout: ro, History: mem.histories[router.Type()]})
+		return nil
+	})
+	if err != nil {
+		outcome = core.Outcome{OutOfStep: 1, Failures: []error{err}}
+	}
+	if len(outcome.Failures) > 0 && outcome.RetryAfter == 0 {
+		outcome.RetryAfter = failureRetry
+	}
+	s.retry(name, outcome.RetryAfter)
+	s.announce(ro, router, aim, outcome)
+	return outcome
+}
+
+// failureRetry is for a router that fails and names no time for another try.
+const failureRetry = 2 * time.Second
+
+func (s *Set) retry(name types.NamespacedName, after time.Duration) {
+	if after > 0 {
+		s.reconciles.AddAfter(name, after)
+	}
+}
+
+// finalize releases what a deleted Rollout holds. One that our cache lacks may have moved to another controller instance, so the API server decides.
+func (s *Set) finalize(ctx context.Context, name types.NamespacedName) (bool, error) {
+	outlives := slices.ContainsFunc(s.List, func(router core.Router) bool { return router.Outlives(name) })
+	if outlives {
+		live, err := s.config.RolloutClient.Rollouts(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return false, fmt.Errorf("checking whether the Rollout is deleted: %w", err)
+		}
+		outlives = err != nil || live.DeletionTimestamp != nil
+	}
+	if outlives {
+		ro, mem := &v1alpha1.Rollout{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}, s.remember(name)
+		findings, done := s.release(ctx, ro, mem)
+		if s.warn(ro, mem, state{}, state{}, findings); !done {
+			return true, nil
+		}
+	}
+	for _, router := range s.List {
+		if forgetter, ok := router.(core.Forgetter); ok {
+			forgetter.Forget(name)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.rollouts, name)
+	return true, nil
+}
