@@ -2,14 +2,16 @@
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
+# The last release, with which this build must stay compatible.
+RELEASED := 480d6f4
 ENGINE := github.com/argoproj/argo-rollouts
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 ENGINE_VERSION = $(shell go list -m -f '{{.Version}}' $(ENGINE))
 LDFLAGS = -X main.version=$(VERSION) -X $(ENGINE)/utils/version.version=$(ENGINE_VERSION:v%=%)
-UNIT = $(shell go list ./... | grep -v '/test/\(e2e\|soak\|bench\|conformance\)$$')
+UNIT = $(shell go list ./... | grep -v '/test/\(e2e\|soak\|bench\|conformance\|compat\)$$')
 
 .DEFAULT_GOAL := help
-.PHONY: help lab-tools tools build demo lab test test-unit test-e2e engine-tests conformance soak bench lint verify image manifests upstream-patch clean
+.PHONY: help lab-tools tools build released compat demo lab test test-unit test-e2e race engine-tests conformance soak bench lint verify image manifests roles upstream-patch clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -26,6 +28,13 @@ build: ## Build the controller, the stock controller and the stock CLI into bin
 	@go build -o bin/stock-rollouts-controller $(ENGINE)/cmd/rollouts-controller
 	@go build -o bin/kubectl-argo-rollouts $(ENGINE)/cmd/kubectl-argo-rollouts
 
+released:
+	@hack/released.sh $(RELEASED)
+
+compat: build released ## Compare Go names, flags, metrics, event reasons and CRD fields with the last release
+	@hack/tools.sh apidiff
+	go test -count=1 ./test/compat
+
 bin/demo: lab-tools build
 	@go build -o $@ ./test/demo
 
@@ -35,14 +44,18 @@ demo: bin/demo ## Run two releases on a local cluster, and measure the traffic
 lab: bin/demo ## Leave that cluster up, to try kubectl on
 	@bin/demo -stay
 
-test: test-unit test-e2e engine-tests ## Run the unit and end-to-end tests, a short fault run, and a few of the engine's tests
+test: test-unit compat test-e2e engine-tests ## Run the unit and end-to-end tests, a short fault run, and a few of the engine's tests
 	go test -count=1 ./test/conformance
 
 test-unit: tools build ## Run the unit tests, with the race detector
 	CGO_ENABLED=1 go test -race $(UNIT)
 
-test-e2e: tools build ## Run the tests in the lab; RUN=pattern picks some
+test-e2e: tools build released ## Run the tests in the lab; RUN=pattern picks some
 	go test -count=1 -p 1 -parallel 8 -timeout 40m -run '$(RUN)' ./test/e2e ./test/soak
+
+race: tools build ## Run end-to-end tests on a controller that has the race detector; RUN=pattern picks some
+	CGO_ENABLED=1 go build -race -o bin/race-rollouts-controller ./cmd/rollouts-controller
+	go test -count=1 -parallel 4 -timeout 60m -run '$(RUN)' ./test/e2e -race-controller
 
 engine-tests:
 	@go test -c -tags e2e -o bin/engine-e2e.test $(ENGINE)/test/e2e
@@ -76,6 +89,9 @@ image: ## Write an OCI archive to dist; ARCH=amd64,arm64
 
 manifests: ## Write the install manifests to dist; IMAGE=name [GENERATED_ROUTES=1]
 	go run ./hack/manifests -image '$(IMAGE)' $(if $(GENERATED_ROUTES),-generated-routes)
+
+roles: ## Rewrite the roles in manifests from the registry of routers
+	go run ./hack/roles
 
 upstream-patch: ## Make a pull-request branch in a clean argo-rollouts checkout; CHECKOUT=path
 	go run ./hack/upstream '$(CHECKOUT)'

@@ -22,6 +22,7 @@ declare -A go_package=(
   [kube-controller-manager]=k8s.io/kubernetes/cmd/kube-controller-manager
   [kubectl]=k8s.io/kubernetes/cmd/kubectl
 )
+apidiff=golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 missing=()
 
 say() { echo "==> $*"; }
@@ -74,6 +75,8 @@ conda=$(command -v micromamba || command -v mamba || command -v conda || true)
 for program in "$@"; do
   if [[ $program == haproxy ]]; then
     from_system
+  elif [[ $program == apidiff ]]; then
+    [[ -x $tools/bin/apidiff ]] || GOBIN=$tools/bin go install "$apidiff" || missing+=("apidiff: GOBIN=$tools/bin go install $apidiff")
   elif [[ -n $conda ]]; then
     from_conda "$program" || missing+=("$program: $(basename "$conda") create -p DIR -c conda-forge ${package[$program]}")
   elif [[ -v go_package[$program] ]]; then

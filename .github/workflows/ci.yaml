@@ -11,6 +11,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the tests build the last release
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod

@@ -33,7 +33,10 @@ func BenchmarkController(b *testing.B) {
 	for _, part := range []struct {
 		name    string
 		measure func(*testing.B, *lab.Lab)
-	}{{"Routes", measureRoutes}, {"Ingresses", measureIngresses}, {"Reactions", measureReactions}, {"ManyRoutes", measureManyRoutes}, {"ManyRollouts", measureManyRollouts}} {
+	}{
+		{"Routes", measureRoutes}, {"Ingresses", measureIngresses}, {"Reactions", measureReactions}, {"ManyRoutes", measureManyRoutes}, {"ManyRollouts", measureManyRollouts},
+		{"Hanging", measureHanging}, {"Selectors", measureSelectors}, {"Unused", measureUnused},
+	} {
 		b.Run(part.name, func(b *testing.B) {
 			// A lab for each part, so that none is measured while the last one's objects are being removed.
 			l, err := lab.Start(context.Background(), lab.Options{Name: "bench", NoTraffic: true}) // it must outlive the context, for the clean-ups

@@ -8,7 +8,6 @@ import (
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollouts-edge/rollouts-edge/test/lab"
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
@@ -18,10 +17,7 @@ const requestsMetric = "controller_clientset_k8s_request_total"
 
 // patchStatus sends what the CLI sends, without the time that the CLI takes to start.
 func patchStatus(a *scene.App, status string) func() {
-	return func() {
-		_, err := a.Lab.Argo.ArgoprojV1alpha1().Rollouts(a.Namespace).Patch(a.Ctx(), a.Name, types.MergePatchType, []byte(`{"status":`+status+`}`), metav1.PatchOptions{}, "status")
-		require.NoError(a.T, err)
-	}
+	return func() { a.Patch(`{"status":`+status+`}`, "status") }
 }
 
 // quiet waits until the controller has stopped making calls, and returns how many it has made.
@@ -63,6 +59,15 @@ type timings struct {
 	idleCalls, residentMiB      float64
 }
 
+// fivePercentSteps returns a first weight, and one more for each sample.
+func fivePercentSteps(samples int) []int {
+	weights := make([]int, samples+1)
+	for i := range weights {
+		weights[i] = 5 * (i + 1)
+	}
+	return weights
+}
+
 // drive times steps and aborts of a Rollout with one pod, so that no step waits for scaling.
 func drive(b *testing.B, l *lab.Lab, program string, k kind, count, samples int) timings {
 	b.Helper()
@@ -77,10 +82,7 @@ func drive(b *testing.B, l *lab.Lab, program string, k kind, count, samples int)
 	}
 	controller := a.StartController(lab.ControllerOptions{Program: program})
 	defer controller.Kill()
-	weights := make([]int, samples+1)
-	for i := range weights {
-		weights[i] = 5 * (i + 1)
-	}
+	weights := fivePercentSteps(samples)
 	a.Start("abortScaleDownDelaySeconds: 600, " + scene.Canary(k.routing(a, count), weights...))
 	objects := watchFleet(a, k, count)
 	objects.time(weights[0], func() {})

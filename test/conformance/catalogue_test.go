@@ -13,7 +13,7 @@ import (
 const quick = `TestMalformedRollout|TestContainerResourceFormats|TestWorkloadRefTemplate|TestBlueGreenUpdate$|TestCanarySetCanaryScale|TestRolloutAbortRetryPromote|TestCanaryInlineAnalysis|TestSMIIngressCanaryStep`
 
 // cannotRun has the reason for each test that the lab cannot run, whatever the controller.
-var cannotRun = map[string]string{
+var cannotRun = map[string]string{ //nolint:gosec // one test has Secret in its name
 	"TestAppMeshSuite/TestAppMeshCanaryRollout":    "needs App Mesh's CRDs, which the engine's module lacks",
 	"TestAWSSuite/TestALBCanaryUpdate":             "needs an AWS load balancer",
 	"TestAWSSuite/TestALBCanaryUpdateMultiIngress": "needs an AWS load balancer",

@@ -71,8 +71,7 @@ type settled struct {
 // side is a Rollout under one of the two controllers.
 type side struct {
 	*scene.App
-	controller *lab.Controller
-	submit     func()
+	submit func()
 }
 
 func (s side) look() settled {
@@ -171,7 +170,7 @@ func randomEdit(random *rand.Rand, kind int) (string, func(side)) {
 	return "malformed " + field, func(s side) {
 		s.Container, s.Version = field, version
 		s.submit()
-		awaitAttempts(s.App, s.controller)
+		awaitSeen(s.App)
 		s.Container = "resources: {requests: {memory: 512Mi}}"
 		s.submit()
 	}
@@ -188,8 +187,8 @@ func TestRandomEditsEndAsUnderTheStockController(t *testing.T) {
 		{name: "NGINX", canary: delays + "trafficRouting: {nginx: {stableIngress: public}}, " + steps},
 	} {
 		t.Run(row.name, func(t *testing.T) {
-			stock, ours := side{App: newApp(t)}, side{App: scene.New(t, shared), controller: sharedController}
-			stock.controller = stock.StartController(lab.ControllerOptions{Program: lab.StockController})
+			stock, ours := side{App: newApp(t)}, side{App: scene.New(t, shared)}
+			stock.StartController(lab.ControllerOptions{Program: lab.StockController})
 			for _, s := range []*side{&stock, &ours} {
 				s.Ingress("public")
 				s.Spec, s.BlueGreen = row.spec, row.blueGreen

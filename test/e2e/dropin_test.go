@@ -5,9 +5,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
@@ -21,18 +21,11 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
 )
 
-var flagLine = regexp.MustCompile(`(?m)^ +((?:-\w, )?--[\w-]+)( \w+)?  .*?( \(default .*\))?$`)
-
-// flagsOf returns each flag's type and default, by name.
 func flagsOf(t *testing.T, program string) map[string]string {
 	t.Helper()
 	help, err := shared.Run(t.Context(), program, "--help")
 	require.NoError(t, err)
-	flags := map[string]string{}
-	for _, match := range flagLine.FindAllStringSubmatch(help, -1) {
-		flags[match[1]] = match[2] + match[3]
-	}
-	return flags
+	return scene.Flags(help)
 }
 
 func TestFlagsAndDefaultsAreTheStockOnes(t *testing.T) {
@@ -62,8 +55,7 @@ func metricNames(a *scene.App, controller *lab.Controller) (names []string) {
 
 func TestTakeoverFromStockInMidCanary(t *testing.T) {
 	a := newApp(t)
-	electing := []string{"--leader-elect=true", "--leader-election-lease-duration=8s", "--leader-election-renew-deadline=7s", "--leader-election-retry-period=1s"}
-	stock := a.StartController(lab.ControllerOptions{Program: lab.StockController, Args: electing})
+	stock := a.StartController(lab.ControllerOptions{Program: lab.StockController, Args: scene.Electing})
 	public, internal := a.Ingress("public"), a.Ingress("internal", scene.Class(lab.InternalClass))
 	a.Start(scene.Canary("nginx: {stableIngresses: [public, internal], additionalIngressAnnotations: {canary-by-header: X-Canary}}", 20, 60))
 	a.Serves("v2", 20, public, internal)
@@ -73,7 +65,7 @@ func TestTakeoverFromStockInMidCanary(t *testing.T) {
 	defer changes.Stop()
 	finish := a.UnderLoad(public, internal)
 
-	ours := a.StartController(lab.ControllerOptions{Args: electing})
+	ours := a.StartController(lab.ControllerOptions{Args: scene.Electing})
 	a.Passes()
 	assert.NotContains(t, a.GetIngress(publicCanary).Annotations, recordKey, "ours acted while the stock controller held the lease")
 	stock.Kill()
@@ -110,6 +102,7 @@ func TestBlueGreenWorksAsBefore(t *testing.T) {
 // inbox is a web server that keeps what it is sent, and answers with its verdict.
 type inbox struct {
 	url      string
+	fails    atomic.Bool
 	mu       sync.Mutex
 	received string
 }
@@ -117,12 +110,13 @@ type inbox struct {
 func newInbox(t *testing.T, verdict bool) *inbox {
 	t.Helper()
 	box := &inbox{}
+	box.fails.Store(!verdict)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		box.mu.Lock()
 		defer box.mu.Unlock()
 		box.received += r.URL.Path + " " + string(body) + "\n"
-		_, _ = fmt.Fprintf(w, `{"ok": %t}`, verdict)
+		_, _ = fmt.Fprintf(w, `{"ok": %t}`, !box.fails.Load())
 	}))
 	t.Cleanup(server.Close)
 	box.url = server.URL
@@ -141,13 +135,13 @@ func (b *inbox) await(a *scene.App, text string) {
 	})
 }
 
-func (b *inbox) template() string {
+func (b *inbox) template(options ...string) string {
 	return fmt.Sprintf(`apiVersion: argoproj.io/v1alpha1
 kind: AnalysisTemplate
 metadata: {name: ask}
 spec:
   args: [{name: ingress, value: none}]
-  metrics: [{name: ok, successCondition: result == true, provider: {web: {url: "%s/{{args.ingress}}", jsonPath: "{$.ok}"}}}]`, b.url)
+  metrics: [{name: ok, successCondition: result == true, provider: {web: {url: "%s/{{args.ingress}}", jsonPath: "{$.ok}"}}, %s}]`, b.url, strings.Join(options, ", "))
 }
 
 func TestAnalysisSeesTheNginxBlockAndCanAbort(t *testing.T) {
@@ -234,4 +228,15 @@ spec: {metrics: [{name: ok, successCondition: result == true, provider: {web: {u
 		return ptr.Deref(run, v1alpha1.AnalysisRun{}).Status.Phase
 	})
 	assert.Empty(t, a.Rollout().Status.Phase)
+}
+
+func TestBothListsOfIngressesAreValid(t *testing.T) {
+	onBoth(t, func(a *scene.App, stock bool) {
+		a.Submit(scene.Canary("nginx: {stableIngress: public, stableIngresses: [public]}", 20))
+		if stock {
+			a.AwaitInvalid("StableIngresses")
+		} else {
+			a.AwaitHealthy()
+		}
+	})
 }

@@ -66,51 +66,47 @@ func dynamicAbort(a *scene.App, stock bool, option string) {
 	a.Promote(3)
 	a.AwaitPods("v1", 5)
 	a.CLI("abort")
+	a.AwaitPods("v1", 10)
 	if stock {
-		a.AwaitPods("v1", 10)
 		scene.Becomes(a, 5, a.Weight)
 		a.Passes()
 		assert.Equal(a.T, "5", writtenWeight(a))
 		return
 	}
 	a.AwaitCanaryWeight("public", 0)
-	a.AwaitPods("v1", 10)
-	a.AwaitPods("v2", 0)
 }
 
 // argoproj/argo-rollouts#4898
 func TestADynamicAbortWithADelayReachesZero(t *testing.T) {
 	onBoth(t, func(a *scene.App, stock bool) {
-		delay := "abortScaleDownDelaySeconds: 2"
-		if stock {
-			delay = "abortScaleDownDelaySeconds: 600"
-		}
-		dynamicAbort(a, stock, delay)
+		dynamicAbort(a, stock, "abortScaleDownDelaySeconds: 600")
+		_, ready := a.Pods("v2")
+		assert.Equal(a.T, 5, ready, "the delay keeps the canary's pods")
 	})
 }
 
 // argoproj/argo-rollouts#4841
 func TestADynamicAbortWithMinPodsReachesZero(t *testing.T) {
-	onBoth(t, func(a *scene.App, stock bool) { dynamicAbort(a, stock, "minPodsPerReplicaSet: 3") })
+	onBoth(t, func(a *scene.App, stock bool) {
+		if dynamicAbort(a, stock, "minPodsPerReplicaSet: 3"); !stock {
+			a.AwaitPods("v2", 0)
+		}
+	})
 }
 
 // argoproj/argo-rollouts#4561
-func TestAStepWaitsWhileStableIsShortOfPods(t *testing.T) {
+func TestAStepHasItsWeightWhileStableIsShortOfPods(t *testing.T) {
 	onBoth(t, func(a *scene.App, stock bool) {
 		a.Spec = "replicas: 4"
 		a.Start(scene.Canary(viaPublic, 10, 25))
 		a.LimitReady("v1", 2, 3)
-		a.CLI("promote")
+		a.Promote(3)
 		if stock {
-			a.AwaitPause(3)
 			assert.Equal(a.T, "10", writtenWeight(a))
 			return
 		}
-		a.HeldAt(2)
-		a.DeleteIngress(publicCanary)
-		a.AwaitCanaryWeight("public", 10)
-		shared.Kubelet.LimitReady(a.Namespace, "v1", lab.NoLimit)
-		a.AwaitPause(3)
 		assert.Equal(a.T, "25", writtenWeight(a))
+		a.DeleteIngress(publicCanary)
+		a.AwaitCanaryWeight("public", 25)
 	})
 }

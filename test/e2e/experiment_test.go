@@ -79,7 +79,7 @@ func TestAnExperimentTakesItsSharesWhenItsStatusHasLostTheServices(t *testing.T)
 	a.Serves("v2", 10, main)
 	require.Len(t, running.Status.TemplateStatuses, 2)
 	for _, template := range running.Status.TemplateStatuses {
-		assert.Empty(t, template.ServiceName, "the engine now keeps the name, so withServices can go")
+		assert.Empty(t, template.ServiceName, "the engine now keeps the name, so that part of view.Experiment can go")
 	}
 	conclude(a, running)
 	a.AwaitPause(1)

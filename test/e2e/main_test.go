@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"log"
 	"os"
 	"testing"
@@ -24,6 +25,8 @@ const (
 )
 
 var (
+	raceController = flag.Bool("race-controller", false, "run the controller that `make race` builds")
+
 	shared           *lab.Lab
 	sharedController *lab.Controller
 )
@@ -35,8 +38,9 @@ func TestMain(m *testing.M) {
 	if err := lab.Isolate(); err != nil {
 		log.Fatal(err)
 	}
+	flag.Parse()
 	var err error
-	if shared, err = lab.Start(context.Background(), lab.Options{Name: "e2e"}); err != nil {
+	if shared, err = lab.Start(context.Background(), lab.Options{Name: "e2e", Race: *raceController}); err != nil {
 		log.Fatal(err)
 	}
 	if sharedController, err = shared.StartController(lab.ControllerOptions{}); err != nil {
@@ -44,6 +48,9 @@ func TestMain(m *testing.M) {
 	}
 	code := m.Run()
 	shared.Stop()
+	if races, err := shared.Races(); err != nil || len(races) > 0 {
+		log.Fatal("data races: ", races, err)
+	}
 	os.Exit(code)
 }
 

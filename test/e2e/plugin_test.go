@@ -56,18 +56,51 @@ func (filePlugin) UpdateHash(rollout, string, string, destinations) (ok types.Rp
 func (filePlugin) SetHeaderRoute(rollout, *v1alpha1.SetHeaderRoute) (ok types.RpcError) { return ok }
 func (filePlugin) SetMirrorRoute(rollout, *v1alpha1.SetMirrorRoute) (ok types.RpcError) { return ok }
 func (filePlugin) RemoveManagedRoutes(rollout) (ok types.RpcError)                      { return ok }
-func (filePlugin) VerifyWeight(rollout, int32, destinations) (types.RpcVerified, types.RpcError) {
+
+// VerifyWeight has no answer, unless the Rollout has the annotation unverified.
+func (filePlugin) VerifyWeight(ro rollout, _ int32, _ destinations) (types.RpcVerified, types.RpcError) {
+	if ro.Annotations["unverified"] != "" {
+		return types.NotVerified, types.RpcError{}
+	}
 	return types.NotImplemented, types.RpcError{}
+}
+
+// listPlugins lists the test's own plugin, and others, for a controller of the namespace's own.
+func listPlugins(a *scene.App, others string) {
+	a.T.Helper()
+	self, err := os.Executable()
+	require.NoError(a.T, err)
+	a.Install(false)
+	a.Apply(fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: argo-rollouts-config}\n"+
+		"data: {trafficRouterPlugins: '[{name: example/file, location: \"file://%s\"}, %s]'}", self, others))
+}
+
+// absentPlugin is the OpenShift plugin as its operator lists it, at a path that only that product's image has.
+const absentPlugin = `{name: argoproj-labs/openshift, location: "file:/plugins/absent"}`
+
+func TestTheEngineExitsOnAPluginThatIsAbsent(t *testing.T) {
+	a := newApp(t)
+	listPlugins(a, absentPlugin)
+	_, err := shared.StartController(lab.ControllerOptions{Program: lab.StockController, Namespace: a.Namespace, Args: []string{"--namespaced", "--instance-id=" + a.Instance}})
+	require.ErrorContains(t, err, "did not start")
+}
+
+func TestTheEnginePassesAHeaderStepThatIsNotVerified(t *testing.T) {
+	a := newApp(t)
+	listPlugins(a, "")
+	a.StartController(lab.ControllerOptions{Program: lab.StockController})
+	a.Ingress("public")
+	a.Annotations = "unverified: always"
+	a.Deploy(fmt.Sprintf("trafficRouting: {%s, managedRoutes: [{name: qa}], plugins: {example/file: %q}}, steps: [%s]",
+		viaPublic, filepath.Join(t.TempDir(), "weight"), headerStep("exact: insider")))
+	a.Release("v2")
+	a.AwaitPause(1)
+	require.False(t, *a.Rollout().Status.Canary.Weights.Verified)
 }
 
 func TestARealPluginRunsBesideOurRouters(t *testing.T) {
 	a := newApp(t)
-	self, err := os.Executable()
-	require.NoError(t, err)
-	a.Install(false)
-	// The OpenShift plugin is listed as its operator lists it, at a path that only that product's image has.
-	a.Apply(fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: argo-rollouts-config}\n"+
-		"data: {trafficRouterPlugins: '[{name: argoproj-labs/openshift, location: \"file:/plugins/absent\"}, {name: example/file, location: \"file://%s\"}]'}", self))
+	listPlugins(a, absentPlugin)
 	a.StartController(lab.ControllerOptions{})
 	public, main := a.Ingress("public"), a.Route("main")
 	file := filepath.Join(t.TempDir(), "weight")

@@ -89,14 +89,11 @@ func TestARolloutWithoutStepsOrReplicasIsPromoted(t *testing.T) {
 func TestAWorkloadRefKeepsItsPodsThroughAnInvalidSpec(t *testing.T) {
 	a := newApp(t)
 	public, main := a.Ingress("public"), a.Route("main")
-	workload := func() {
-		a.Apply("apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {replicas: 0, " + a.Workload() + "}")
-	}
-	workload()
+	applyWorkload(a)
 	a.Spec = "replicas: 2, workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}"
 	a.Deploy(scene.Canary(viaBoth, 20))
 	a.Version = "v2"
-	workload()
+	applyWorkload(a)
 	a.AwaitPause(1)
 	a.Serves("v2", 20, public, main)
 
@@ -136,4 +133,18 @@ func TestAPassWithNothingToChangeMakesNoCall(t *testing.T) {
 	scene.Becomes(a, 1, func() float64 { return a.Metric(controller, "rollouts_edge_drift_repairs_total", `router="OpenShift"`) })
 	a.DeleteRoute("route-1")
 	scene.Becomes(a, 1, func() float64 { return a.Metric(controller, "rollouts_edge_objects_out_of_step", `router="OpenShift"`) })
+}
+
+func TestKeysThatThePluginIgnoresAreIgnoredWithOneWarning(t *testing.T) {
+	a := newApp(t)
+	main := a.Route("main")
+	strategy := scene.Canary("plugins: {argoproj-labs/openshift: {routes: [main], namespace: default, owner: shop}}", 20)
+	a.Start(strategy)
+	a.Serves("v2", 20, main)
+	a.Spec = "replicas: 3"
+	a.Submit(strategy)
+	a.AwaitPods("v1", 3)
+	a.AwaitWarning("RoutingKeyIgnored", `namespace "default"`, "owner")
+	a.Passes()
+	assert.Equal(t, 1, a.Events("RoutingKeyIgnored"))
 }

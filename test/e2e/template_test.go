@@ -1,15 +1,14 @@
 package e2e
 
 import (
-	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"testing"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollouts-edge/rollouts-edge/test/lab"
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
 )
 
@@ -36,18 +35,23 @@ func onEveryStrategy(t *testing.T, scenario func(a *scene.App, pause int32)) {
 	}
 }
 
-// awaitAttempts stands in for Passes on a Rollout that does not decode, whose status may never show that it was seen.
-func awaitAttempts(a *scene.App, controller *lab.Controller) {
+// awaitSeen waits until the controller has seen a Rollout's spec, even one that does not decode.
+func awaitSeen(a *scene.App) {
 	a.T.Helper()
-	passes := func() float64 { return a.Metric(controller, "rollout_reconcile_count", `namespace="`+a.Namespace+`"`) }
-	for range 3 {
-		before := passes()
-		a.Patch(`{"metadata": {"labels": {"nudge": "` + rand.Text() + `"}}}`)
-		scene.Becomes(a, true, func() bool { return passes() > before })
-	}
+	scene.Becomes(a, true, func() bool {
+		var stored struct {
+			Metadata struct{ Generation json.Number }
+			Status   struct{ ObservedGeneration string }
+		}
+		raw, err := a.Stored(a.Ctx())
+		return err == nil && json.Unmarshal(raw, &stored) == nil && stored.Status.ObservedGeneration == stored.Metadata.Generation.String()
+	})
 }
 
-var malformedFields = []string{"resources: {requests: {memory: 512MB}}", "resources: {limits: {cpu: 1 core}}", "readinessProbe: {tcpSocket: {port: 99999999999}}"}
+var malformedFields = []string{
+	"resources: {requests: {memory: 512MB}}", "resources: {limits: {cpu: 1 core}}",
+	"readinessProbe: {tcpSocket: {port: 99999999999}}, resources: {requests: {memory: 1Mi}}",
+}
 
 func TestAFieldThatDoesNotDecodeCostsNoStatusAndSkipsNoStep(t *testing.T) {
 	onEveryStrategy(t, func(a *scene.App, pause int32) {
@@ -56,7 +60,11 @@ func TestAFieldThatDoesNotDecodeCostsNoStatusAndSkipsNoStep(t *testing.T) {
 			version := "v2" + string(rune('a'+i))
 			a.Container = field
 			a.Release(version)
-			awaitAttempts(a, sharedController)
+			// Other writes race the controller's, and one that wins must not cost the status either.
+			for nudge := range 3 {
+				a.Patch(fmt.Sprintf(`{"metadata": {"labels": {"nudge": "%d"}}}`, nudge))
+			}
+			awaitSeen(a)
 			a.Container = "resources: {requests: {memory: 512Mi}}"
 			a.Release(version)
 			scene.Becomes(a, true, func() bool { phase := a.State().Phase; return phase != "" && phase != v1alpha1.RolloutPhaseProgressing })
@@ -68,27 +76,29 @@ func TestAFieldThatDoesNotDecodeCostsNoStatusAndSkipsNoStep(t *testing.T) {
 	})
 }
 
-func TestTheStoredTemplateIsInNormalForm(t *testing.T) {
-	onEveryStrategy(t, func(a *scene.App, pause int32) {
-		resources := func() string {
-			var stored struct {
+// storedResources returns the container's resources as the API server has them.
+func storedResources(a *scene.App) string {
+	var stored struct {
+		Spec struct {
+			Template struct {
 				Spec struct {
-					Template struct {
-						Spec struct {
-							Containers []struct{ Resources json.RawMessage }
-						}
-					}
+					Containers []struct{ Resources json.RawMessage }
 				}
 			}
-			raw, err := a.Stored(a.Ctx())
-			require.NoError(a.T, err)
-			require.NoError(a.T, json.Unmarshal(raw, &stored))
-			return string(stored.Spec.Template.Spec.Containers[0].Resources)
 		}
-		assert.Equal(a.T, "{}", resources())
+	}
+	raw, err := a.Stored(a.Ctx())
+	require.NoError(a.T, err)
+	require.NoError(a.T, json.Unmarshal(raw, &stored))
+	return string(stored.Spec.Template.Spec.Containers[0].Resources)
+}
+
+func TestTheStoredTemplateIsInNormalForm(t *testing.T) {
+	onEveryStrategy(t, func(a *scene.App, pause int32) {
+		assert.Equal(a.T, "{}", storedResources(a))
 		a.Container = "resources: {limits: {cpu: 1}, requests: {cpu: 1000m}}"
 		a.Release("v2")
 		a.AwaitPause(pause)
-		assert.JSONEq(a.T, `{"limits": {"cpu": "1"}, "requests": {"cpu": "1"}}`, resources())
+		assert.JSONEq(a.T, `{"limits": {"cpu": "1"}, "requests": {"cpu": "1"}}`, storedResources(a))
 	})
 }

@@ -18,11 +18,12 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// The programs that `make build` puts in bin.
+// The programs that `make build` and `make released` put in bin.
 const (
-	OurController   = "rollouts-controller"
-	StockController = "stock-rollouts-controller"
-	CLI             = "kubectl-argo-rollouts"
+	ReleasedController = "released-rollouts-controller"
+	OurController      = "rollouts-controller"
+	StockController    = "stock-rollouts-controller"
+	CLI                = "kubectl-argo-rollouts"
 )
 
 // ControllerOptions describe one controller process.
@@ -68,7 +69,11 @@ func (l *Lab) StartController(options ControllerOptions) (*Controller, error) {
 		return nil, err
 	}
 	dir := filepath.Join(l.Dir, "controllers", metrics)
-	cmd := l.command(l.ctx, cmp.Or(options.Program, OurController), append([]string{"--metricsPort=" + metrics, "--healthzPort=" + healthz}, options.Args...)...)
+	program := cmp.Or(options.Program, OurController)
+	if l.race && program == OurController {
+		program = "race-" + program
+	}
+	cmd := l.command(l.ctx, program, append([]string{"--metricsPort=" + metrics, "--healthzPort=" + healthz}, options.Args...)...)
 	cmd.Dir = dir
 	if container := options.Container; container != nil {
 		dir, cmd.Dir, cmd.Env = filepath.Join(container.Root, container.Dir), container.Dir, nil
@@ -76,7 +81,7 @@ func (l *Lab) StartController(options ControllerOptions) (*Controller, error) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: container.Root, Credential: &syscall.Credential{Uid: id, Gid: id, NoSetGroups: true}}
 		asUser(cmd.SysProcAttr, container.User)
 	}
-	cmd.Env = append(cmd.Env, "POD_NAMESPACE="+namespace, "KUBECONFIG="+filepath.Join(cmd.Dir, "kubeconfig"))
+	cmd.Env = append(cmd.Env, "POD_NAMESPACE="+namespace, "GORACE=log_path="+filepath.Join(l.Dir, "race"), "KUBECONFIG="+filepath.Join(cmd.Dir, "kubeconfig"))
 	err = errors.Join(os.MkdirAll(dir, 0o750), WriteKubeconfig(filepath.Join(dir, "kubeconfig"), cmp.Or(options.Server, l.Config.Host), token, namespace))
 	if err != nil {
 		return nil, err
@@ -97,6 +102,21 @@ func (l *Lab) StartController(options ControllerOptions) (*Controller, error) {
 		return nil, errors.Join(err, errors.New("the controller did not start; see "+process.Log))
 	}
 	return c, nil
+}
+
+// Races returns each report of the race detector in which one of the two accesses is ours.
+func (l *Lab) Races() (ours []string, err error) {
+	files, err := filepath.Glob(filepath.Join(l.Dir, "race.*"))
+	for _, file := range files {
+		text, readErr := os.ReadFile(file)
+		err = errors.Join(err, readErr)
+		for report := range strings.SplitSeq(string(text), "WARNING: DATA RACE") {
+			if accesses, _, _ := strings.Cut(report, "\nGoroutine "); strings.Contains(accesses, "rollouts-edge/") {
+				ours = append(ours, report)
+			}
+		}
+	}
+	return ours, err
 }
 
 // Metrics returns the controller's metrics page.

@@ -42,6 +42,8 @@ type Options struct {
 	NoTraffic bool
 	// PodStartUp is the least time that a pod takes to become ready.
 	PodStartUp time.Duration
+	// Race runs the build of our controller that has the race detector. Races finds what that reports.
+	Race bool
 	// Progress is told of each stage of the start.
 	Progress func(stage string)
 }
@@ -66,6 +68,7 @@ type Lab struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	apiArgs []string
+	race    bool
 	mapper  meta.ResettableRESTMapper
 }
 
@@ -75,7 +78,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 		return nil, errors.New("call lab.Isolate first")
 	}
 	klog.SetLogger(logr.Discard())
-	l := &Lab{}
+	l := &Lab{race: options.Race}
 	l.ctx, l.stop = context.WithCancel(ctx)
 	stages := []struct {
 		name string

@@ -91,6 +91,12 @@ func (p *Process) Kill() {
 	<-p.done
 }
 
+// Freeze stops the process, as a paused machine would, until the returned function is called.
+func (p *Process) Freeze() (thaw func()) {
+	_ = p.cmd.Process.Signal(syscall.SIGSTOP) // it may have ended
+	return func() { _ = p.cmd.Process.Signal(syscall.SIGCONT) }
+}
+
 // Exited reports whether the process has ended.
 func (p *Process) Exited() bool {
 	select {

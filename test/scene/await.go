@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
+	"github.com/argoproj/argo-rollouts/utils/conditions"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -102,6 +103,33 @@ func (a *App) AwaitInvalid(parts ...string) {
 			}
 		}
 		return fmt.Errorf("no InvalidSpec with %q: %s", parts, ro.Status.Message)
+	})
+}
+
+// Routed returns the TrafficRouted condition, or an empty one.
+func (a *App) Routed() v1alpha1.RolloutCondition {
+	return ptr.Deref(conditions.GetRolloutCondition(a.Rollout().Status, "TrafficRouted"), v1alpha1.RolloutCondition{})
+}
+
+// AwaitRouted waits until the TrafficRouted condition has a status, and its reason and message have all the parts.
+func (a *App) AwaitRouted(status corev1.ConditionStatus, parts ...string) {
+	a.T.Helper()
+	a.Await(func() error {
+		if got := a.Routed(); got.Status != status || !containsAll(got.Reason+": "+got.Message, parts) {
+			return fmt.Errorf("TrafficRouted is %+v, want %s with %q", got, status, parts)
+		}
+		return nil
+	})
+}
+
+// AwaitMessage waits until status.message has all the parts.
+func (a *App) AwaitMessage(parts ...string) {
+	a.T.Helper()
+	a.Await(func() error {
+		if got := a.Rollout().Status.Message; !containsAll(got, parts) {
+			return fmt.Errorf("the message is %q, want %q", got, parts)
+		}
+		return nil
 	})
 }
 

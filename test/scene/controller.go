@@ -30,6 +30,9 @@ func (a *App) StartController(options lab.ControllerOptions) *lab.Controller {
 	return controller
 }
 
+// Electing are the arguments of a replica that takes a silent leader's lease within seconds.
+var Electing = []string{"--leader-elect=true", "--leader-election-lease-duration=8s", "--leader-election-renew-deadline=7s", "--leader-election-retry-period=1s"}
+
 // StartBehindGateway starts a controller whose calls pass through a gateway.
 func (a *App) StartBehindGateway(args ...string) (*lab.Controller, *lab.Gateway) {
 	a.T.Helper()

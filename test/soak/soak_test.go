@@ -1,4 +1,4 @@
-// Package soak runs releases under traffic while it kills controllers, restarts the API server and fails calls.
+// Package soak runs releases under traffic while it kills controllers, freezes them, restarts the API server and fails calls.
 package soak
 
 import (
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"log"
 	"math/rand/v2"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -26,7 +28,7 @@ import (
 const objects = 20
 
 var (
-	rounds = flag.Int("rounds", 4, "releases to run; every four rounds have each kind of fault once")
+	rounds = flag.Int("rounds", len(faults), "releases to run; each kind of fault comes once before any comes again")
 	seed   = flag.Uint64("seed", 1, "picks the faults, their moments and how each release ends")
 )
 
@@ -42,6 +44,7 @@ type soak struct {
 	random    *rand.Rand
 	apiServer *lab.APIServer
 	gateway   *lab.Gateway
+	webhook   *lab.Webhook
 	replicas  [2]*lab.Controller
 	entrances []lab.Entrance
 	declared  map[string]scene.UserPart
@@ -61,6 +64,9 @@ var faults = []fault{
 	{"leader failover", after((*soak).failOver)},
 	{"API server restart", after(func(s *soak) { require.NoError(s.T, s.apiServer.Restart()) })},
 	{"409, 429 and 500 replies", (*soak).failCalls},
+	{"a webhook that hangs", webhookGives(lab.Verdict{Hang: true})},
+	{"a webhook that refuses", webhookGives(lab.Verdict{Refusal: "frozen"})},
+	{"a deposed leader", (*soak).depose},
 }
 
 // after strikes at a random moment while the controller acts on the command.
@@ -84,6 +90,7 @@ func TestReleasesConvergeUnderFaults(t *testing.T) {
 	require.NoError(t, err)
 	s.gateway, err = l.NewGateway(s.apiServer.URL)
 	require.NoError(t, err)
+	s.webhook = s.Webhook(nil)
 	s.revive()
 	for i := range objects {
 		name := fmt.Sprint("entry-", i)
@@ -119,6 +126,7 @@ func (s *soak) release(round int, f fault) {
 		}
 		s.Await(func() error { s.revive(); return converged() })
 		end()
+		require.NoError(s.T, converged(), "undone as the fault ended")
 	}
 	pausedWith := func(step int32, weight int) func() error {
 		return func() error {
@@ -155,10 +163,11 @@ func (s *soak) release(round int, f fault) {
 func (s *soak) allAt(weight int) error {
 	var errs []error
 	ingresses := s.Ingresses()
-	if len(ingresses) != objects+s.listed {
+	ro := s.Rollout()
+	// An abort deletes a canary that admission keeps it from updating.
+	if len(ingresses) > objects+s.listed || len(ingresses) < objects+s.listed && !ro.Status.Abort {
 		errs = append(errs, fmt.Errorf("%d Ingresses, want %d", len(ingresses), objects+s.listed))
 	}
-	ro := s.Rollout()
 	for _, ing := range ingresses {
 		if strings.HasSuffix(ing.Name, "-canary") && (!metav1.IsControlledBy(&ing, ro) || ing.Annotations[scene.NginxPrefix+"canary-weight"] != fmt.Sprint(weight)) {
 			errs = append(errs, fmt.Errorf("canary %s is orphaned, or not at %d", ing.Name, weight))
@@ -189,22 +198,56 @@ func (s *soak) revive() {
 }
 
 // failOver kills the leader, and restarts nothing until the other replica has the lease.
-func (s *soak) failOver() {
+func (s *soak) failOver() { s.replaceLeader(func(leader *lab.Controller) { leader.Kill() }) }
+
+// depose freezes the leader in its work, and lets it go on only when the other replica has done that work.
+func (s *soak) depose(command func()) (end func()) {
+	after(func(s *soak) {
+		s.replaceLeader(func(leader *lab.Controller) {
+			thaw := leader.Freeze()
+			end = func() {
+				thaw()
+				scene.Becomes(s.App, true, leader.Exited)
+			}
+		})
+	})(s, command)
+	return end
+}
+
+func (s *soak) replaceLeader(stop func(*lab.Controller)) {
 	holder := func() string {
 		lease, err := s.Lab.Kube.CoordinationV1().Leases(s.Namespace).Get(s.Ctx(), "argo-rollouts-controller-lock-"+s.Instance, metav1.GetOptions{})
 		require.NoError(s.T, err)
 		return ptr.Deref(lease.Spec.HolderIdentity, "")
 	}
+	s.revive()
 	first, leaders := holder(), 0
 	for _, replica := range s.replicas {
 		// Only the leader has Rollouts in its cache.
 		if s.Metric(replica, "rollout_info") > 0 {
-			replica.Kill()
+			stop(replica)
 			leaders++
 		}
 	}
 	require.Equal(s.T, 1, leaders)
 	scene.Becomes(s.App, true, func() bool { return holder() != first })
+}
+
+// webhookGives has admission give a verdict on a third of the objects, for one to four seconds.
+func webhookGives(verdict lab.Verdict) func(*soak, func()) func() {
+	return func(s *soak, command func()) func() {
+		third := s.random.Uint32N(3)
+		s.webhook.Set(func(request *admissionv1.AdmissionRequest) lab.Verdict {
+			if crc32.ChecksumIEEE([]byte(request.Name))%3 == third {
+				return verdict
+			}
+			return lab.Verdict{}
+		})
+		lift := sync.OnceFunc(func() { s.webhook.Set(nil) })
+		time.AfterFunc(time.Second+time.Duration(s.random.Int64N(int64(3*time.Second))), lift)
+		command()
+		return lift
+	}
 }
 
 func (s *soak) failCalls(command func()) func() {
