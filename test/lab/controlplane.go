@@ -28,7 +28,8 @@ const (
 
 func (l *Lab) startAPI() error {
 	etcd, peer, port := "http://"+nextAddress(), "http://"+nextAddress(), nextPort()
-	_, err := l.start("etcd", l.command(l.ctx, "etcd", "--data-dir=etcd", "--unsafe-no-fsync",
+	// The API server cannot ask this etcd how far it has come. Without the notices, a watch from "now" waits for the next change of its kind.
+	_, err := l.start("etcd", l.command(l.ctx, "etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--experimental-watch-progress-notify-interval=1s",
 		"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer))
 	if err != nil {

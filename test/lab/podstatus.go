@@ -47,6 +47,10 @@ func hookTime(hook *corev1.LifecycleHandler) (runs time.Duration) {
 // containerAt returns a container's state at an age, whether it is ready, and the age at which that next changes.
 func containerAt(container corev1.Container, warmUp, age time.Duration) (state corev1.ContainerState, ready bool, next time.Duration) {
 	if unpullable.MatchString(container.Image) {
+		// A registry takes longer to refuse an image than a node takes to start one that it has.
+		if pulling := 4 * warmUp; age < pulling {
+			return corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}, false, pulling
+		}
 		return corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}, false, forever
 	}
 	runs, code := forever, int32(0)
