@@ -8,7 +8,6 @@ import (
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/stretchr/testify/assert"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -27,7 +26,7 @@ func release(edits ...edit) Snapshot {
 	ro.Spec.Replicas = ptr.To[int32](4)
 	ro.Spec.Strategy.Canary = &v1alpha1.CanaryStrategy{StableService: "stable", CanaryService: "canary", TrafficRouting: &v1alpha1.RolloutTrafficRouting{}}
 	ro.Status.StableRS, ro.Status.CurrentPodHash = "old", "new"
-	s := Snapshot{Rollout: ro, Valid: true, ExperimentKnown: true, ReplicaSets: map[string]*appsv1.ReplicaSet{}, Services: map[string]*corev1.Service{}}
+	s := Snapshot{Rollout: ro, Valid: true, ExperimentKnown: true, ReplicaSets: map[string]*appsv1.ReplicaSet{}, Services: map[string]Service{}}
 	base := []edit{
 		steps("{setWeight: 25}, {setWeight: 50}, {pause: {}}, {setWeight: 75}"), at(2), stored(50),
 		pods("old", 4), pods("new", 2), selector("stable", "old"), selector("canary", "new"),
@@ -67,9 +66,7 @@ func pods(hash string, ready int32) edit {
 }
 
 func selector(service, hash string) edit {
-	return func(s *Snapshot) {
-		s.Services[service] = &corev1.Service{Spec: corev1.ServiceSpec{Selector: map[string]string{v1alpha1.DefaultRolloutUniqueLabelKey: hash}}}
-	}
+	return func(s *Snapshot) { s.Services[service] = Service{Hash: hash} }
 }
 
 func aborted(s *Snapshot)  { s.Rollout.Status.Abort = true; at(0)(s) }

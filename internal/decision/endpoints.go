@@ -5,9 +5,7 @@ import (
 	"time"
 
 	rolloututil "github.com/argoproj/argo-rollouts/utils/rollout"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
@@ -61,8 +59,8 @@ func (s Snapshot) probe() (probe Probe) {
 	}
 	probe.Subject, probe.Pods = string(rs.UID), metav1.FormatLabelSelector(rs.Spec.Selector)
 	for _, name := range probe.Services {
-		probe.Subject += "/" + name + "@" + ptr.Deref(s.Services[name], corev1.Service{}).ResourceVersion
-		if s.selects(name) != s.Rollout.Status.CurrentPodHash {
+		probe.Subject += "/" + name + "@" + s.Services[name].Version
+		if s.Services[name].Hash != s.Rollout.Status.CurrentPodHash {
 			probe.Pods = ""
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	rolloututil "github.com/argoproj/argo-rollouts/utils/rollout"
 	"github.com/argoproj/argo-rollouts/utils/weightutil"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -26,7 +25,7 @@ type Snapshot struct {
 	Valid bool
 	// ReplicaSets are the Rollout's, by pod hash. Services are those that it names.
 	ReplicaSets map[string]*appsv1.ReplicaSet
-	Services    map[string]*corev1.Service
+	Services    map[string]Service
 	// Experiment is the current one, or nil. After a restart it is not known until the engine's first pass.
 	Experiment      *v1alpha1.Experiment
 	ExperimentKnown bool
@@ -35,6 +34,9 @@ type Snapshot struct {
 	Observed  Observed
 	Endpoints Endpoints
 }
+
+// Service is the pod hash in a Service's selector, and the Service's resourceVersion. It is zero if there is no such hash.
+type Service struct{ Hash, Version string }
 
 // Observed is what came of the last decision that the routers were given.
 type Observed struct {
@@ -123,14 +125,9 @@ func CanaryServices(ro *v1alpha1.Rollout) []string {
 	return slices.Compact([]string{plain, ofPair})
 }
 
-// selects returns the pod hash in a Service's selector, or "".
-func (s Snapshot) selects(service string) string {
-	return ptr.Deref(s.Services[service], corev1.Service{}).Spec.Selector[v1alpha1.DefaultRolloutUniqueLabelKey]
-}
-
 // canaryHash returns the revision that the canary's weight goes to. That is an earlier one until the engine moves the selector.
 func (s Snapshot) canaryHash() string {
-	if hash := s.selects(CanaryServices(s.Rollout)[0]); hash != "" {
+	if hash := s.Services[CanaryServices(s.Rollout)[0]].Hash; hash != "" {
 		return hash
 	}
 	return s.Rollout.Status.CurrentPodHash

@@ -42,7 +42,7 @@ func (s Snapshot) weight(asked int32, endpointsPending bool) int32 {
 	case canary != stable:
 	case s.promoting() && endpointsPending && current > 0:
 		return s.maxWeight() // the stable Service still leads to the old pods
-	case s.releasing() && s.selects(s.strategy().StableService) != status.StableRS:
+	case s.releasing() && s.Services[s.strategy().StableService].Hash != status.StableRS:
 		return current // so it does here, as the next release has begun
 	default:
 		return 0 // both Services lead to the same pods

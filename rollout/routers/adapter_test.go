@@ -182,6 +182,18 @@ func TestAHangingWriteKeepsNoWorkerAndVerifiesNoWeight(t *testing.T) {
 	})
 }
 
+// The race detector is what fails here, if the engine's cached selector is read.
+func TestTheEngineMayWriteToACachedService(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStage(t)
+		s.reconciles.Add(nameOf(s.rollout))
+		s.services("shop", "canary").Spec.Selector[v1alpha1.DefaultRolloutUniqueLabelKey] = "not stored yet"
+		synctest.Wait()
+		weight, _, _ := s.pass()
+		assert.EqualValues(t, 20, weight)
+	})
+}
+
 func TestAStalePatchOfTheEngineKeepsTheReport(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStage(t)

@@ -49,8 +49,9 @@ type workQueue = workqueue.TypedRateLimitingInterface[types.NamespacedName]
 // Set is the routers at work in a controller.
 type Set struct {
 	List
-	config   Config
-	services core.Services
+	config    Config
+	services  core.Services
+	selectors selectors
 	// Each kind of work has a queue of its own, so that no slow call stands before an abort.
 	reconciles, probes, reports workQueue
 	// waiters holds a place for each worker of the engine that waits for writes, and storers for each write to a status.

@@ -10,7 +10,6 @@ import (
 	"github.com/argoproj/argo-rollouts/utils/conditions"
 	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -98,7 +97,7 @@ func (m *memory) update(uid types.UID, change func(*state)) {
 // snapshot reads the caches.
 func (s *Set) snapshot(ro *v1alpha1.Rollout, known state) decision.Snapshot {
 	out := decision.Snapshot{
-		Rollout: ro, Valid: s.valid(ro, known.passed), ReplicaSets: map[string]*appsv1.ReplicaSet{}, Services: map[string]*corev1.Service{},
+		Rollout: ro, Valid: s.valid(ro, known.passed), ReplicaSets: map[string]*appsv1.ReplicaSet{}, Services: map[string]decision.Service{},
 		Experiment: known.experiment, ExperimentKnown: known.passed != nil, Observed: known.observed, Endpoints: known.endpoints,
 	}
 	all, _ := s.config.ReplicaSets.ReplicaSets(ro.Namespace).List(labels.Everything()) // a lister never fails
@@ -108,7 +107,7 @@ func (s *Set) snapshot(ro *v1alpha1.Rollout, known state) decision.Snapshot {
 		}
 	}
 	for _, name := range append(decision.CanaryServices(ro), ro.Spec.Strategy.Canary.StableService) {
-		out.Services[name] = s.services(ro.Namespace, name)
+		out.Services[name] = s.selectors.of(ro.Namespace, name)
 	}
 	return out
 }

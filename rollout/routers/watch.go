@@ -40,7 +40,7 @@ func (s *Set) watch() error {
 	if s.config.ReplicaSetEvents != nil {
 		_, replicaSetErr = s.config.ReplicaSetEvents.AddEventHandler(on(s.replicaSetChanged))
 	}
-	return errors.Join(rolloutErr, serviceErr, replicaSetErr, s.config.Rollouts.AddIndexers(cache.Indexers{interestIndex: s.interests}))
+	return errors.Join(rolloutErr, serviceErr, replicaSetErr, s.selectors.follow(s.config.Services), s.config.Rollouts.AddIndexers(cache.Indexers{interestIndex: s.interests}))
 }
 
 func (s *Set) interests(item any) ([]string, error) {
