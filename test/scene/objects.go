@@ -8,6 +8,7 @@ import (
 	routev1 "github.com/openshift/api/route/v1"
 	"github.com/stretchr/testify/require"
 	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/util/retry"
@@ -66,9 +67,10 @@ func (a *App) Ingress(name string, edits ...func(*networkingv1.Ingress)) lab.Ent
 // GetIngress returns an Ingress, or an empty one if it does not exist.
 func (a *App) GetIngress(name string) *networkingv1.Ingress {
 	ing, err := a.Lab.Kube.NetworkingV1().Ingresses(a.Namespace).Get(a.Ctx(), name, metav1.GetOptions{})
-	if err != nil {
+	if apierrors.IsNotFound(err) {
 		return &networkingv1.Ingress{}
 	}
+	require.NoError(a.T, err)
 	return ing
 }
 
@@ -145,9 +147,10 @@ func (a *App) Route(name string, edits ...func(*routev1.Route)) lab.Entrance {
 // GetRoute returns a Route, or an empty one if it does not exist.
 func (a *App) GetRoute(name string) *routev1.Route {
 	route, err := a.Lab.Routes.RouteV1().Routes(a.Namespace).Get(a.Ctx(), name, metav1.GetOptions{})
-	if err != nil {
+	if apierrors.IsNotFound(err) {
 		return &routev1.Route{}
 	}
+	require.NoError(a.T, err)
 	return route
 }
 
