@@ -5,14 +5,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
-	"github.com/argoproj/argo-rollouts/utils/conditions"
 	logutil "github.com/argoproj/argo-rollouts/utils/log"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/decision"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
@@ -26,28 +22,6 @@ const (
 	namesPerEvent    = 5
 	messagesPerEvent = 10
 )
-
-// place is where a release stands.
-type place struct {
-	revision, steps string
-	step            int32
-	aborted, full   bool
-}
-
-// note takes over what the decision has to say of the status.
-func (r *reconciled) note(ro *v1alpha1.Rollout, now time.Time) {
-	status, report := ro.Status, r.decision.Report
-	if r.decidedAt.IsZero() {
-		r.condition = conditions.GetRolloutCondition(status, conditionType)
-		_, r.held, _ = strings.Cut(status.Message, decision.HeldMarker)
-	}
-	r.condition = nextCondition(r.condition, report, metav1.NewTime(now).Rfc3339Copy())
-	at := place{status.CurrentPodHash, status.CurrentStepHash, ptr.Deref(status.CurrentStepIndex, 0), status.Abort, status.PromoteFull}
-	if report.Status != "" || report.Held != "" || r.decision.Desired.Action != decision.Leave && !r.decision.Verdict.Hold || at != r.place && !r.decidedAt.IsZero() {
-		r.held = report.Held
-	}
-	r.place = at
-}
 
 // announce sends one event for all that a router wrote.
 func (s *Set) announce(ro *v1alpha1.Rollout, router core.Router, aim string, outcome core.Outcome) {

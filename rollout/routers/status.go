@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/argoproj/argo-rollouts/utils/conditions"
@@ -58,6 +59,31 @@ func (r reported) with(known state) (out reported) {
 		out.Message = &message
 	}
 	return out
+}
+
+// place is where a release stands.
+type place struct {
+	revision, steps string
+	step            int32
+	aborted, full   bool
+}
+
+// note takes over what the decision has to say of the status.
+func (r *reconciled) note(ro *v1alpha1.Rollout, now time.Time) {
+	status, report := ro.Status, r.decision.Report
+	if r.decidedAt.IsZero() {
+		r.condition = conditions.GetRolloutCondition(status, conditionType)
+		_, r.held, _ = strings.Cut(status.Message, decision.HeldMarker)
+	}
+	r.condition = nextCondition(r.condition, report, metav1.NewTime(now).Rfc3339Copy())
+	at := place{status.CurrentPodHash, status.CurrentStepHash, ptr.Deref(status.CurrentStepIndex, 0), status.Abort, status.PromoteFull}
+	// A reason outlasts the moments in which the report has no answer, as long as the same step may be held.
+	answered := report.Status != "" || report.Held != ""
+	free := r.decision.Desired.Action != decision.Leave && !r.decision.Verdict.Hold
+	if moved := at != r.place && !r.decidedAt.IsZero(); answered || free || moved {
+		r.held = report.Held
+	}
+	r.place = at
 }
 
 // nextCondition returns the condition for a report, or nil if there is none yet.
