@@ -87,8 +87,8 @@ ARCH ?= $(shell go env GOARCH)
 image: ## Write an OCI archive to dist; ARCH=amd64,arm64
 	go run ./hack/image -arch $(ARCH) -version $(VERSION) -out dist/rollouts-edge.oci.tar
 
-manifests: ## Write the install manifests to dist; IMAGE=name [GENERATED_ROUTES=1]
-	go run ./hack/manifests -image '$(IMAGE)' $(if $(GENERATED_ROUTES),-generated-routes)
+manifests: ## Write the install manifests to dist; IMAGE=name [GENERATED_ROUTES=1] [PROXIES=1]
+	go run ./hack/manifests -image '$(IMAGE)' $(if $(GENERATED_ROUTES),-generated-routes) $(if $(PROXIES),-proxies)
 
 roles: ## Rewrite the roles in manifests from the registry of routers
 	go run ./hack/roles

@@ -28,6 +28,10 @@ type Options struct {
 	EphemeralMetadataThreads, EphemeralMetadataPodRetries                              int
 	// RoutingConcurrency bounds the writes in flight for one router of one Rollout.
 	RoutingConcurrency int
+	// ProxySettle is how long pods outlive their traffic.
+	ProxySettle time.Duration
+	// Proxies are those that must confirm, each as KIND/NAME=NAMESPACE/SERVICE:PORT.
+	Proxies []string
 
 	IngressAPIVersion                      string
 	ALBIngressClasses, NginxIngressClasses []string

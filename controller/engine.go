@@ -66,7 +66,8 @@ func newParts(config *rest.Config, options Options) (*parts, error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, fmt.Errorf("making the API clients: %w", err)
 	}
-	p.kube, p.argo, p.dynamic = pluginlessClientset{leasingClientset{p.kube, p.lease}}, guardedClientset{p.argo, &p.set}, carryingClient{p.dynamic}
+	p.kube = flooredClientset{pluginlessClientset{leasingClientset{p.kube, p.lease}}, &p.set}
+	p.argo, p.dynamic = guardedClientset{p.argo, &p.set}, carryingClient{p.dynamic}
 
 	jobClient, _, err := metricproviders.GetAnalysisJobClientset(p.kube)
 	if err != nil {
@@ -109,7 +110,7 @@ func (p *parts) analysisManager() *engine.Manager {
 		p.custom, p.clusterCustom, p.namespaced(), p.core, p.jobs)
 }
 
-func (p *parts) rolloutManager(rollouts rolloutinformers.RolloutInformer, ingresses *ingressutil.IngressWrap) *engine.Manager {
+func (p *parts) rolloutManager(rollouts rolloutinformers.RolloutInformer, experiments rolloutinformers.ExperimentInformer, ingresses *ingressutil.IngressWrap) *engine.Manager {
 	_, istioClient := istioutil.GetPrimaryClusterDynamicClient(p.kube, p.Namespace)
 	if istioClient == nil {
 		istioClient = p.dynamic
@@ -123,7 +124,7 @@ func (p *parts) rolloutManager(rollouts rolloutinformers.RolloutInformer, ingres
 	return engine.NewManager(p.Namespace, p.kube, p.argo, p.dynamic, p.smi, p.discovery,
 		p.replicaSets.Apps().V1().ReplicaSets(), p.core.Core().V1().Services(), ingresses,
 		p.jobs.Batch().V1().Jobs(), p.jobs.Core().V1().Pods(),
-		rollouts, tolerant.NewTolerantExperimentInformer(p.custom),
+		rollouts, experiments,
 		tolerant.NewTolerantAnalysisRunInformer(p.custom), tolerant.NewTolerantAnalysisTemplateInformer(p.custom),
 		tolerant.NewTolerantClusterAnalysisTemplateInformer(p.clusterCustom),
 		istioClient, istio.ForResource(istioutil.GetIstioVirtualServiceGVR()).Informer(), istio.ForResource(istioutil.GetIstioDestinationRuleGVR()).Informer(),

@@ -7,16 +7,19 @@ import (
 
 	engine "github.com/argoproj/argo-rollouts/controller"
 	"github.com/argoproj/argo-rollouts/pkg/client/clientset/versioned"
+	"github.com/argoproj/argo-rollouts/utils/defaults"
 	ingressutil "github.com/argoproj/argo-rollouts/utils/ingress"
 	tolerant "github.com/argoproj/argo-rollouts/utils/tolerantinformer"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-base/metrics/legacyregistry"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/proxies"
 	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 	"github.com/rollouts-edge/rollouts-edge/rollout/routers"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
@@ -28,6 +31,15 @@ func (p *parts) routingConfig() *rest.Config {
 	config := rest.CopyConfig(p.config)
 	config.QPS = -1
 	return config
+}
+
+func (p *parts) confirmer(kube kubernetes.Interface) (*proxies.Confirmer, error) {
+	kinds := registry.ProxyKinds()
+	fleets, flagErr := proxies.Parse(p.Proxies, kinds)
+	client, clientErr := dynamic.NewForConfig(p.routingConfig())
+	return proxies.New(proxies.Config{
+		Fleets: fleets, Kinds: kinds, Kube: kube, Dynamic: client, Home: defaults.Namespace(), Namespace: p.Namespace, InstanceID: p.InstanceID,
+	}), errors.Join(flagErr, clientErr)
 }
 
 // attachedManager returns the engine with our routers in it.
@@ -46,6 +58,10 @@ func (p *parts) attachedManager(ctx context.Context) (*engine.Manager, error) {
 	if err := errors.Join(kubeErr, argoErr); err != nil {
 		return nil, fmt.Errorf("making the routers' API clients: %w", err)
 	}
+	confirmer, err := p.confirmer(kube)
+	if err != nil {
+		return nil, err
+	}
 	// With the legacy Ingress API this stays nil, and NGINX stays the engine's.
 	var ingresses *core.Cache[*networkingv1.Ingress]
 	if mode == ingressutil.IngressModeNetworking {
@@ -58,8 +74,8 @@ func (p *parts) attachedManager(ctx context.Context) (*engine.Manager, error) {
 
 	leading := &leaderSignal{DynamicSharedInformerFactory: p.custom}
 	p.custom = leading
-	rollouts := tolerant.NewTolerantRolloutInformer(p.custom)
-	manager := p.rolloutManager(rollouts, wrapper)
+	rollouts, experiments := tolerant.NewTolerantRolloutInformer(p.custom), tolerant.NewTolerantExperimentInformer(p.custom)
+	manager := p.rolloutManager(rollouts, experiments, wrapper)
 	hooks, err := reach(manager)
 	if err != nil {
 		return nil, err
@@ -76,6 +92,7 @@ func (p *parts) attachedManager(ctx context.Context) (*engine.Manager, error) {
 		Routers: list, Rollouts: rollouts.Informer(), Services: services.Informer(), ReplicaSets: replicaSets.Lister(), ReplicaSetEvents: replicaSets.Informer(),
 		RolloutClient: argo.ArgoprojV1alpha1(), ExperimentClient: argo.ArgoprojV1alpha1(), EndpointSlices: kube.DiscoveryV1(), Pods: kube.CoreV1(),
 		Recorder: routers.NewRecorder(ctx, kube.CoreV1()), Queue: hooks.queue,
+		Settle: p.ProxySettle, Experiments: experiments.Informer().GetStore(), Proxies: confirmer,
 	})
 	if err == nil && ingresses != nil {
 		_, err = wrapper.Informer().AddEventHandler(ingresses.Handler(set.Changed))
@@ -83,7 +100,7 @@ func (p *parts) attachedManager(ctx context.Context) (*engine.Manager, error) {
 	if err != nil {
 		return nil, fmt.Errorf("watching for the routers: %w", err)
 	}
-	legacyregistry.RawMustRegister(set.Collectors()...)
+	legacyregistry.RawMustRegister(append(set.Collectors(), confirmer.Collectors()...)...)
 	leading.started = func(stop <-chan struct{}) {
 		if cache.WaitForCacheSync(stop, rollouts.Informer().HasSynced, services.Informer().HasSynced, replicaSets.Informer().HasSynced, wrapper.HasSynced) {
 			set.Run(wait.ContextForChannel(stop))

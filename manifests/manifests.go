@@ -3,7 +3,7 @@ package manifests
 
 import "embed"
 
-// Components holds the folders component and generated-routes.
+// Components holds the folders component, generated-routes and proxies.
 //
-//go:embed component generated-routes
+//go:embed component generated-routes proxies
 var Components embed.FS

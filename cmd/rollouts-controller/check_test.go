@@ -107,6 +107,7 @@ func TestWeightPrintsTheWritesAndNoKey(t *testing.T) {
 func TestWrongUseSaysWhatToDo(t *testing.T) {
 	for args, says := range map[string]string{
 		"check": "give -f FILE", "check web --weight 5": "goes with -f", "check -f - -o yaml": "text or json", "check -f - --weight=-1": "0 or more",
+		"--proxy=nginx:80": "KIND/NAME=NAMESPACE/SERVICE:PORT", "--proxy-settle=-1s": "such as 10s",
 		"--routing-concurrency=0": "at least 1", "--controllers=rollouts": "takes only analysis", "--loglevel=loud": "--loglevel",
 	} {
 		_, _, err := execute("", strings.Fields(args)...)

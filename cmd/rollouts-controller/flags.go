@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"time"
 
 	engine "github.com/argoproj/argo-rollouts/controller"
 	"github.com/argoproj/argo-rollouts/rollout"
@@ -12,9 +13,12 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/controller"
 )
 
-const defaultRoutingConcurrency = 32
+const (
+	defaultRoutingConcurrency = 32
+	defaultProxySettle        = 10 * time.Second
+)
 
-// settings holds the value of every flag. All but --routing-concurrency have the stock controller's names and defaults.
+// settings holds the value of every flag. All but --routing-concurrency, --proxy and --proxy-settle have the stock controller's names and defaults.
 type settings struct {
 	controller.Options
 	resyncSeconds       int64
@@ -77,6 +81,8 @@ func (s *settings) registerLeaderElection(flags *pflag.FlagSet) {
 }
 
 func (s *settings) registerRouters(flags *pflag.FlagSet) {
+	flags.DurationVar(&s.ProxySettle, "proxy-settle", defaultProxySettle, "How long ready pods stay after their traffic was taken away; 0 removes them at once")
+	flags.StringArrayVar(&s.Proxies, "proxy", nil, "Proxies that must confirm each change of traffic, as KIND/NAME=NAMESPACE/SERVICE:PORT; may be repeated")
 	flags.StringVar(&s.IngressAPIVersion, "ingress-api-version", "", "Ingress API: networking/v1 or extensions/v1beta1; detected if empty")
 	flags.StringArrayVar(&s.ALBIngressClasses, "alb-ingress-classes", []string{"alb"}, "Ingress classes that the AWS load balancer controller serves")
 	flags.StringArrayVar(&s.NginxIngressClasses, "nginx-ingress-classes", []string{"nginx"}, "Ingress classes that NGINX serves; needed only with the legacy Ingress API")

@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/rollouts-edge/rollouts-edge/controller"
+	"github.com/rollouts-edge/rollouts-edge/internal/proxies"
+	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 )
 
 func newCommand() *cobra.Command {
@@ -67,6 +69,12 @@ func (s *settings) run(kubeconfig clientcmd.ClientConfig) error {
 func (s *settings) complete(kubeconfig clientcmd.ClientConfig) (err error) {
 	if s.RoutingConcurrency < 1 {
 		return fmt.Errorf("--routing-concurrency is %d; give at least 1", s.RoutingConcurrency)
+	}
+	if s.ProxySettle < 0 {
+		return fmt.Errorf("--proxy-settle is %s; give a time such as 10s, or 0 to remove pods at once", s.ProxySettle)
+	}
+	if _, err := proxies.Parse(s.Proxies, registry.ProxyKinds()); err != nil {
+		return err
 	}
 	for _, name := range s.controllers {
 		if name != "analysis" {

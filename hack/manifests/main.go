@@ -17,6 +17,7 @@ func main() {
 	var options install.Options
 	flag.StringVar(&options.Image, "image", "", "the controller's image")
 	flag.BoolVar(&options.GeneratedRoutes, "generated-routes", false, "add the permissions for openshift.ingresses and externalCertificate")
+	flag.BoolVar(&options.Proxies, "proxies", false, "add the permissions and the Service that --proxy needs")
 	out := flag.String("out", "dist", "the folder to write to")
 	flag.Parse()
 	log.SetFlags(0)

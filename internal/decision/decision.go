@@ -18,8 +18,9 @@ type Decision struct {
 	Desired Desired
 	Verdict Verdict
 	Report  Report
-	// Probe is what must be asked of the EndpointSlices.
-	Probe Probe
+	// Probe is what must be asked of the EndpointSlices, and Question of the proxies.
+	Probe    Probe
+	Question Question
 	// RetryAfter is when time alone will change the decision, or zero.
 	RetryAfter time.Duration
 }
@@ -76,6 +77,8 @@ type Verdict struct {
 	// ExperimentUnserved keeps an Experiment that never had its shares from counting as a success.
 	ExperimentUnserved bool
 	Pods               Pods
+	// Floors has the size below which a ReplicaSet must not go yet, by its name.
+	Floors map[string]int32
 }
 
 // Decide returns what should happen now.
@@ -96,10 +99,12 @@ func Decide(s Snapshot, now time.Time) Decision {
 	step, index := s.step()
 	v.Promotes = s.stepping() && step == nil && index != nil
 	v.ExperimentUnserved = s.passesUnserved()
-	v.Pods = s.pods(asked, weight)
+	v.Pods, v.Floors = s.pods(asked, weight), s.floors(d.Desired, asked, endpoints.pending)
 	v.Weights, v.Unverified = s.statusWeights(d.Desired.Target, v.HoldSelector, endpoints.pending)
 
+	d.Question = s.question(s.Observed)
 	d.Report, d.RetryAfter = s.report(d, asked, endpoints, now)
+	d.RetryAfter = core.Sooner(d.RetryAfter, s.settlesIn(now))
 	v.Verified = !v.Hold && (v.InStep || d.Report.Status == "" && s.verifiedBefore(d.Desired))
 	return d
 }
@@ -140,7 +145,7 @@ func (s Snapshot) desired(weight int32, endpointsPending bool) Desired {
 			d.basis.headerSteps++
 		}
 	}
-	d.CanaryReady = ready(s.newRS()) > 0 && s.canaryHash() == status.CurrentPodHash && (!endpointsPending || !s.opensHeaderRoute())
+	d.CanaryReady = s.canaryStays() && s.canaryHash() == status.CurrentPodHash && (!endpointsPending || !s.opensHeaderRoute())
 	return d
 }
 

@@ -1,9 +1,11 @@
 package decision
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
@@ -21,13 +23,15 @@ const (
 	reasonExperimentUnserved = "ExperimentNotServed"
 	reasonPromotionBlind     = "PromotionNotChecked"
 	reasonPromotionLate      = "PromotionWaitExpired"
+	reasonProxyBehind        = "ProxyBehind"
 	reasonInStep             = "InStep"
 	reasonOutOfStep          = "OutOfStep"
 )
 
 const (
-	// HeldMarker parts the engine's status.message from the reason for a hold.
-	HeldMarker = "; traffic held: "
+	// heldMarker parts the engine's status.message from the reason for a hold. keptMessage stands in where the engine has none.
+	heldMarker  = "; traffic held: "
+	keptMessage = "old pods are kept"
 
 	// lagGrace is how long entry points may lag in a healthy step.
 	lagGrace = 10 * time.Second
@@ -40,10 +44,29 @@ type Report struct {
 	// Status, Reason and Message are the TrafficRouted condition. Status is "" while that is to stay as it is.
 	Status          corev1.ConditionStatus
 	Reason, Message string
-	// Held is why a step or an abort is held, or "". It is "" too for the waits of a healthy step.
+	// Held is why a step, an abort or the removal of old pods is held, or "". It is "" too for the waits of a healthy step.
 	Held string
 	// Findings are all that are in force.
 	Findings []core.Finding
+	// AbortConfirmed is whether every proxy has stopped serving an aborted revision.
+	AbortConfirmed bool
+}
+
+// SplitMessage returns the engine's part of a status.message, and the reason for a hold.
+func SplitMessage(message string) (engine, held string) {
+	engine, held, _ = strings.Cut(message, heldMarker)
+	if engine == keptMessage {
+		engine = ""
+	}
+	return engine, held
+}
+
+// JoinMessage is the reverse of SplitMessage.
+func JoinMessage(engine, held string) string {
+	if held == "" {
+		return engine
+	}
+	return cmp.Or(engine, keptMessage) + heldMarker + held
 }
 
 func (s Snapshot) report(d Decision, asked int32, endpoints wait, now time.Time) (r Report, retryAfter time.Duration) {
@@ -58,7 +81,9 @@ func (s Snapshot) report(d Decision, asked int32, endpoints wait, now time.Time)
 	if endpoints.finding != nil && !d.Verdict.HoldSelector {
 		r.Findings = append(r.Findings, *endpoints.finding)
 	}
-	retryAfter = endpoints.retryAfter
+	late, retryAfter := s.lateProxies(now)
+	r.Findings, retryAfter = append(r.Findings, late...), core.Sooner(retryAfter, endpoints.retryAfter)
+	r.AbortConfirmed = s.abortConfirmed(d.Desired)
 
 	var problems []string
 	for _, finding := range r.Findings {
@@ -80,7 +105,8 @@ func (s Snapshot) report(d Decision, asked int32, endpoints wait, now time.Time)
 	}
 
 	weight, aborted := d.Desired.Weight, core.Aborted(s.Rollout)
-	if r.Status == corev1.ConditionFalse && (d.Verdict.Hold || aborted) {
+	keepsPods := !s.releasing() && len(d.Verdict.Floors) > 0 && (len(late) > 0 || s.Observed.Written.IsZero())
+	if r.Status == corev1.ConditionFalse && (d.Verdict.Hold || aborted || keepsPods) {
 		r.Held = r.Message
 	}
 	if stable := s.stableRS(); weight > asked && ready(stable) < s.replicas() && (d.Verdict.Hold || aborted) {

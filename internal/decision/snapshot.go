@@ -1,7 +1,6 @@
 package decision
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -12,10 +11,7 @@ import (
 	rolloututil "github.com/argoproj/argo-rollouts/utils/rollout"
 	"github.com/argoproj/argo-rollouts/utils/weightutil"
 	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
-
-	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 // Snapshot is one read of all that a decision depends on.
@@ -29,50 +25,21 @@ type Snapshot struct {
 	// Experiment is the current one, or nil. After a restart it is not known until the engine's first pass.
 	Experiment      *v1alpha1.Experiment
 	ExperimentKnown bool
+	// ExperimentSets are the ReplicaSets of all the Rollout's Experiments.
+	ExperimentSets []*appsv1.ReplicaSet
 
-	// Observed and Endpoints are zero after a restart.
-	Observed  Observed
-	Endpoints Endpoints
+	// Settle is how long pods outlive their traffic, and Confirms whether the operator has named any proxy. With neither there are no floors.
+	Settle   time.Duration
+	Confirms bool
+
+	// Observed, Endpoints and Confirmation are zero after a restart.
+	Observed     Observed
+	Endpoints    Endpoints
+	Confirmation Confirmation
 }
 
 // Service is the pod hash in a Service's selector, and the Service's resourceVersion. It is zero if there is no such hash.
 type Service struct{ Hash, Version string }
-
-// Observed is what came of the last decision that the routers were given.
-type Observed struct {
-	Desired Desired
-	// Outcomes are by router.
-	Outcomes map[string]core.Outcome
-	// InStep is whether every entry point holds Desired, and Since is when either last changed.
-	InStep bool
-	Since  time.Time
-	// Highest is the highest weight that an entry point may still have.
-	Highest int32
-	// Served is the last Experiment whose shares every entry point took.
-	Served types.UID
-}
-
-// Writing reports whether writes are on their way.
-func (o Observed) Writing() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(o.Outcomes)), func(outcome core.Outcome) bool { return outcome.Writing })
-}
-
-// Observe returns the next Observed, once the routers have been given a decision.
-func (s Snapshot) Observe(desired Desired, outcomes map[string]core.Outcome, inStep bool, now time.Time) Observed {
-	next := Observed{Desired: desired, Outcomes: outcomes, InStep: inStep, Since: now, Highest: desired.Weight, Served: s.Observed.Served}
-	if desired.Equal(s.Observed.Desired) && inStep == s.Observed.InStep {
-		next.Since = s.Observed.Since
-	}
-	for _, outcome := range outcomes {
-		if len(outcome.Unwritten) > 0 || slices.ContainsFunc(outcome.Findings, func(finding core.Finding) bool { return finding.Effect == core.Wait }) {
-			next.Highest = max(next.Highest, s.highest())
-		}
-	}
-	if inStep && len(desired.Additional) > 0 && s.Experiment != nil {
-		next.Served = s.Experiment.UID
-	}
-	return next
-}
 
 func (s Snapshot) observed() bool { return s.Observed.Desired.Action != Leave }
 
@@ -122,6 +89,13 @@ func (s Snapshot) step() (*v1alpha1.CanaryStep, *int32) {
 func CanaryServices(ro *v1alpha1.Rollout) []string {
 	_, plain := trafficrouting.GetStableAndCanaryServices(ro, false)
 	_, ofPair := trafficrouting.GetStableAndCanaryServices(ro, true)
+	return slices.Compact([]string{plain, ofPair})
+}
+
+// StableServices returns the Services that lead to the stable revision.
+func StableServices(ro *v1alpha1.Rollout) []string {
+	plain, _ := trafficrouting.GetStableAndCanaryServices(ro, false)
+	ofPair, _ := trafficrouting.GetStableAndCanaryServices(ro, true)
 	return slices.Compact([]string{plain, ofPair})
 }
 

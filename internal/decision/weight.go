@@ -15,7 +15,7 @@ func (s Snapshot) asked() int32 {
 		has = s.current()
 	}
 	switch {
-	case !s.releasing() || ready(s.newRS()) == 0:
+	case !s.releasing() || !s.canaryStays():
 		return 0
 	case s.Rollout.Status.PromoteFull && s.dynamic():
 		return s.capacity(s.newRS())
@@ -94,6 +94,18 @@ func (s Snapshot) weightBefore(index int32) int32 {
 func (s Snapshot) canaryPods() int32 {
 	pods, _ := replicasetutil.CalculateReplicaCountsForTrafficRoutedCanary(s.Rollout, s.newRS(), s.stableRS(), nil)
 	return pods
+}
+
+// canaryStays reports whether the new revision has a ready pod, and the current step does not take them all away.
+func (s Snapshot) canaryStays() bool {
+	if ready(s.newRS()) == 0 {
+		return false
+	}
+	if !s.stepping() || s.canaryPods() > 0 {
+		return true
+	}
+	bridged, _ := s.bridgedScale()
+	return bridged != nil
 }
 
 func (s Snapshot) hasPods(rs *appsv1.ReplicaSet, pods int32) bool {

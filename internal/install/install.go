@@ -39,6 +39,8 @@ type Options struct {
 	Image string
 	// GeneratedRoutes adds the opt-in permissions.
 	GeneratedRoutes bool
+	// Proxies adds what --proxy needs.
+	Proxies bool
 }
 
 // ModuleDir downloads a module that this one requires, and returns its folder.
@@ -115,6 +117,9 @@ func kustomization(options Options) ([]byte, error) {
 	overlay := types.Kustomization{Resources: []string{"stock.yaml"}, Components: []string{"component"}}
 	if options.GeneratedRoutes {
 		overlay.Components = append(overlay.Components, "generated-routes")
+	}
+	if options.Proxies {
+		overlay.Components = append(overlay.Components, "proxies")
 	}
 	if options.Image != "" {
 		if _, err := name.ParseReference(options.Image); err != nil {

@@ -40,6 +40,16 @@ func Resource(kind schema.GroupVersionKind) *core.Resource {
 	return nil
 }
 
+// ProxyKinds returns the kinds that --proxy takes.
+func ProxyKinds() (kinds []*core.ProxyKind) {
+	for _, each := range All {
+		if each.Proxy != nil {
+			kinds = append(kinds, each.Proxy)
+		}
+	}
+	return kinds
+}
+
 // Shared is what the controller needs beyond the stock role, whatever the router.
 var Shared = []core.Permission{
 	{Why: "Hold a step or a promotion until the Service lists the new pods.", Rule: core.Allow(discoveryv1.GroupName, "endpointslices", "list")},

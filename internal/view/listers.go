@@ -24,6 +24,8 @@ type Rollouts interface {
 	HoldsSelector(*v1alpha1.Rollout) bool
 	// NeedsWholePass reports whether a pass that only scales would do harm.
 	NeedsWholePass(*v1alpha1.Rollout) bool
+	// Wanted returns the size that the engine wants for a ReplicaSet which is kept at its floor.
+	Wanted(*v1alpha1.Rollout, *appsv1.ReplicaSet) (size int32, kept bool)
 }
 
 // Services shows a canary Service whose selector is held as if it had moved. The engine moves one only if its lister shows another.
@@ -61,6 +63,7 @@ func (l namespaceServices) Get(name string) (*corev1.Service, error) {
 }
 
 // ReplicaSets hides the annotation by which the engine tells a change of replicas. It sets that again when it next scales.
+// A ReplicaSet that is kept at its floor is shown Scaled.
 func ReplicaSets(lister appslisters.ReplicaSetLister, rollouts Rollouts) appslisters.ReplicaSetLister {
 	return replicaSetLister{lister, rollouts}
 }
@@ -87,8 +90,14 @@ func (l namespaceReplicaSets) List(selector labels.Selector) ([]*appsv1.ReplicaS
 			continue
 		}
 		ro := l.rollouts.Cached(types.NamespacedName{Namespace: rs.Namespace, Name: owner.Name})
-		if ro != nil && ro.UID == owner.UID && annotations.ReplicasAnnotationsNeedUpdate(rs, defaults.GetReplicasOrDefault(ro.Spec.Replicas)) && l.rollouts.NeedsWholePass(ro) {
-			all[i] = rs.DeepCopy()
+		if ro == nil || ro.UID != owner.UID {
+			continue
+		}
+		if size, kept := l.rollouts.Wanted(ro, rs); kept {
+			all[i] = Scaled(ro, rs, size)
+		}
+		if annotations.ReplicasAnnotationsNeedUpdate(rs, defaults.GetReplicasOrDefault(ro.Spec.Replicas)) && l.rollouts.NeedsWholePass(ro) {
+			all[i] = all[i].DeepCopy()
 			delete(all[i].Annotations, annotations.DesiredReplicasAnnotation)
 		}
 	}

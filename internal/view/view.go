@@ -14,6 +14,8 @@ var table = []struct{ view, shows, because, test string }{
 		"TestAThirdVersionGetsOnlyWhatItsStepsGiveIt"},
 	{"ReplicaSets", "no sign that the replicas have changed", "it then only scales, calls no router, and stays so while paused",
 		"TestAPausedRolloutThatIsResizedIsStillSteered"},
+	{"Scaled", "a ReplicaSet at the size that it asked for, while that keeps its pods", "it removes pods in the pass that moves their traffic, and passes no step until they are gone",
+		"TestPodsOutliveTheirTraffic"},
 	{"Experiment", "each template's Service, and no success without traffic", "one failed pass loses the name, and an Experiment runs whether or not it has traffic",
 		"TestAnExperimentTakesItsSharesWhenItsStatusHasLostTheServices"},
 	{"OpenGate", "a stable ReplicaSet with all its pods, until it calls a router", "it passes steps without calling one while stable is short of pods",

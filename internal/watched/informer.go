@@ -31,10 +31,7 @@ func (o *Objects[T]) watch(ctx context.Context, ns *namespace[T], changed func([
 		return err
 	}
 	selected := func(item any) {
-		if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
-			item = tombstone.Obj
-		}
-		if object, ok := item.(T); ok {
+		if object, ok := core.EventObject[T](item); ok && !core.IsMarker(object) {
 			changed(o.users(ns, func(selector labels.Selector) bool { return selector.Matches(labels.Set(object.GetLabels())) }))
 		}
 	}

@@ -98,7 +98,8 @@ func (s *Set) Begin(ctx context.Context, engine Pass) (Steering, error) {
 	})
 	a.truth = s.snapshot(ro.DeepCopy(), known)
 	for _, rs := range []*appsv1.ReplicaSet{engine.NewRS, engine.StableRS} {
-		if rs != nil {
+		// The engine's copy may be a view, but the cache lacks a ReplicaSet that it has just made.
+		if rs != nil && a.truth.ReplicaSets[replicasetutil.GetPodTemplateHash(rs)] == nil {
 			a.truth.ReplicaSets[replicasetutil.GetPodTemplateHash(rs)] = rs.DeepCopy()
 		}
 	}
@@ -114,12 +115,19 @@ func (s *Set) Begin(ctx context.Context, engine Pass) (Steering, error) {
 	if experiment = experiment.DeepCopy(); a.decision.Verdict.ExperimentUnserved {
 		experiment.Status.Phase = v1alpha1.AnalysisPhaseInconclusive
 	}
-	return Steering{Reconcilers: []trafficrouting.TrafficRoutingReconciler{a}, Recorder: quietRecorder{a.Recorder}, NewRS: a.view.NewRS, Experiment: experiment}, nil
+	return Steering{Reconcilers: []trafficrouting.TrafficRoutingReconciler{a}, Recorder: quietRecorder{a.Recorder, a.keeps}, NewRS: a.view.NewRS, Experiment: experiment}, nil
+}
+
+// keeps reports whether the engine's last update of a ReplicaSet was held at its floor.
+func (a *adapter) keeps(replicaSet string) bool {
+	known, _ := a.mem.read(a.Rollout.UID)
+	_, kept := known.wanted[replicaSet]
+	return kept
 }
 
 // decide uses the time of the last reconciliation, so that the engine never acts on a timeout of which the user was not told.
 func (a *adapter) decide(known state) {
-	a.truth.Observed, a.truth.Endpoints = known.observed, known.endpoints
+	known.fill(&a.truth)
 	a.decision = decision.Decide(a.truth, known.decidedAt)
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	logutil "github.com/argoproj/argo-rollouts/utils/log"
@@ -15,8 +16,9 @@ import (
 )
 
 const (
-	reasonUpdated = "RoutingUpdated"
-	reasonSkipped = "HeldStepSkipped"
+	reasonUpdated        = "RoutingUpdated"
+	reasonSkipped        = "HeldStepSkipped"
+	reasonAbortConfirmed = "AbortConfirmed"
 
 	// An event lists this many objects or messages, and counts the rest.
 	namesPerEvent    = 5
@@ -36,6 +38,20 @@ func (s *Set) announce(ro *v1alpha1.Rollout, router core.Router, aim string, out
 	}
 	if len(done) > 0 {
 		s.event(ro, corev1.EventTypeNormal, reasonUpdated, fmt.Sprintf("%s, %s: %s", router.Type(), aim, strings.Join(done, "; ")))
+	}
+}
+
+// announceAbort says, once for each abort, that the last proxy has stopped serving the aborted revision.
+func (s *Set) announceAbort(ro *v1alpha1.Rollout, r *reconciled) {
+	switch {
+	case !core.Aborted(ro):
+		r.abortedAt, r.abortTold = time.Time{}, false
+	case r.abortedAt.IsZero():
+		r.abortedAt = r.decidedAt
+	case r.decision.Report.AbortConfirmed && !r.abortTold:
+		r.abortTold = true
+		s.event(ro, corev1.EventTypeNormal, reasonAbortConfirmed, fmt.Sprintf("every proxy has stopped serving the aborted version; the last was %s, %s after the abort",
+			r.confirmation.Last, r.decidedAt.Sub(r.abortedAt).Round(100*time.Millisecond)))
 	}
 }
 

@@ -29,33 +29,24 @@ func (s *Set) reconcile(ctx context.Context, name types.NamespacedName) (bool, e
 	}
 	mem := s.remember(name)
 	last, _ := mem.read(ro.UID)
-	known, now := last, time.Now()
+	known := last
 	findings, _ := s.release(ctx, ro, mem)
 	if s.NamesNoRouter(ro) {
 		findings = append(findings, core.Finding{Reason: ReasonNoRouter, Message: NoRouterMessage})
 	}
 
 	if s.Serves(ro) {
-		known.endpoints = known.answer
-		snapshot := s.snapshot(ro, known)
-		known.decision = decision.Decide(snapshot, now)
-		if desired := known.decision.Desired; desired.Action != decision.Leave {
-			outcomes, inStep := s.steer(ctx, ro, mem, desired)
-			snapshot.Observed = snapshot.Observe(desired, outcomes, inStep, now)
-			known.observed, known.decision = snapshot.Observed, decision.Decide(snapshot, now)
-		}
-		s.retry(name, known.decision.RetryAfter)
-		known.note(ro, now)
+		known.reconciled = s.decideAndSteer(ctx, ro, mem, known)
 	} else {
-		known.reconciled = reconciled{}
+		known.reconciled = reconciled{decidedAt: time.Now()}
 	}
-	known.decidedAt = now
-
+	s.ask(ctx, ro, known)
+	s.announceAbort(ro, &known.reconciled)
 	s.warn(ro, mem, last, known, findings)
 	mem.update(ro.UID, func(next *state) {
-		next.reconciled = known.reconciled
+		next.reconciled, next.wanted = known.reconciled, stillWanted(next.wanted, known.decision.Verdict.Floors)
 		if subject := known.decision.Probe.Subject; subject != next.answer.Subject {
-			next.answer = decision.Endpoints{Subject: subject, Since: now}
+			next.answer = decision.Endpoints{Subject: subject, Since: known.decidedAt}
 			s.probes.Forget(name)
 			s.probes.Add(name)
 		}
@@ -67,6 +58,26 @@ func (s *Set) reconcile(ctx context.Context, name types.NamespacedName) (bool, e
 		s.config.Queue.AddAfter(name.String(), 0)
 	}
 	return true, nil
+}
+
+// decideAndSteer decides, gives that to the routers, and decides again on what came of it.
+func (s *Set) decideAndSteer(ctx context.Context, ro *v1alpha1.Rollout, mem *memory, known state) reconciled {
+	known.endpoints = known.answer
+	snapshot, now := s.snapshot(ro, known), time.Now()
+	known.decision = decision.Decide(snapshot, now)
+	if desired := known.decision.Desired; desired.Action != decision.Leave {
+		outcomes, inStep := s.steer(ctx, ro, mem, desired)
+		snapshot.Confirmation, now = s.config.Proxies.Answer(nameOf(ro), servedBy(outcomes)), time.Now()
+		snapshot.Observed = snapshot.Observe(desired, outcomes, inStep, now)
+		known.observed, known.confirmation, known.decision = snapshot.Observed, snapshot.Confirmation, decision.Decide(snapshot, now)
+		if !known.decision.Desired.Equal(desired) {
+			s.reconciles.Add(nameOf(ro)) // a wait has run out meanwhile
+		}
+	}
+	s.retry(nameOf(ro), known.decision.RetryAfter)
+	known.note(ro, now)
+	known.decidedAt = now
+	return known.reconciled
 }
 
 // steer gives the desired traffic to each router that the Rollout names.
@@ -142,6 +153,7 @@ func (s *Set) retry(name types.NamespacedName, after time.Duration) {
 
 // finalize releases what a deleted Rollout holds. One that our cache lacks may have moved to another controller instance, so the API server decides.
 func (s *Set) finalize(ctx context.Context, name types.NamespacedName) (bool, error) {
+	s.config.Proxies.Forget(name)
 	outlives := slices.ContainsFunc(s.List, func(router core.Router) bool { return router.Outlives(name) })
 	if outlives {
 		live, err := s.config.RolloutClient.Rollouts(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})

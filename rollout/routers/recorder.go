@@ -39,11 +39,19 @@ func (r countingRecorder) Event(object runtime.Object, kind, reason, message str
 	r.EventRecorder.Event(object, kind, reason, message)
 }
 
-// quietRecorder drops the engine's events about its own weight, which may not be the one that we write, and about errNotYet.
-type quietRecorder struct{ enginerecord.EventRecorder }
+// quietRecorder drops the engine's events about its own weight, which may not be
+// the one that we write, about a scale-down that has yet to happen, and about errNotYet.
+type quietRecorder struct {
+	enginerecord.EventRecorder
+	keeps func(replicaSet string) bool
+}
 
 func (r quietRecorder) Eventf(object runtime.Object, options enginerecord.EventOptions, format string, args ...any) {
-	if options.EventReason != conditions.TrafficWeightUpdatedReason {
+	kept := options.EventReason == conditions.ScalingReplicaSetReason && slices.ContainsFunc(args, func(arg any) bool {
+		name, _ := arg.(string)
+		return r.keeps(name)
+	})
+	if !kept && options.EventReason != conditions.TrafficWeightUpdatedReason {
 		r.EventRecorder.Eventf(object, options, format, args...)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/decision"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 // selectors has the pod hash in each Service's selector. The engine writes to the selectors in its own cache, so
@@ -27,11 +28,8 @@ func (s *selectors) follow(services cache.SharedIndexInformer) error {
 		return item, nil
 	})
 	_, err := services.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: func(item any) {
-		if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
-			item = tombstone.Obj
-		}
 		// By now there may be a new Service of the same name.
-		if service, ok := item.(*corev1.Service); ok {
+		if service, ok := core.EventObject[*corev1.Service](item); ok {
 			if noted := s.of(service.Namespace, service.Name); noted.Version == service.ResourceVersion {
 				s.byName.CompareAndDelete(cache.MetaObjectToName(service), noted)
 			}

@@ -36,6 +36,13 @@ type Config struct {
 	Recorder         record.EventRecorder
 	// Queue is the engine's queue of Rollouts.
 	Queue Queue
+
+	// Settle is how long pods outlive their traffic. It takes effect where the engine's updates pass through UpdateReplicaSet.
+	Settle time.Duration
+	// Experiments is the engine's cache of them. Without it, an Experiment's pods are not kept.
+	Experiments cache.Store
+	// Proxies, if set, must confirm before a step passes or a pod goes.
+	Proxies Proxies
 }
 
 // Queue takes the keys of Rollouts. Its rate-limited add is left out on purpose:
@@ -67,6 +74,9 @@ func NewSet(config Config) (*Set, error) {
 		limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](20*time.Millisecond, 2*time.Second)
 		return workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[types.NamespacedName]{Name: name})
 	}
+	if config.Proxies == nil {
+		config.Proxies = noProxies{}
+	}
 	s := &Set{
 		List: config.Routers, config: config, rollouts: map[types.NamespacedName]*memory{},
 		services:   core.CachedServices(corelisters.NewServiceLister(config.Services.GetIndexer())),
@@ -86,6 +96,7 @@ func (s *Set) Run(ctx context.Context) {
 			}
 		})
 	}
+	group.Go(func() { s.config.Proxies.Sweep(ctx) })
 	group.Go(func() { work(ctx, s.reconciles, s.reconcile) })
 	group.Go(func() { work(ctx, s.probes, s.probe) })
 	group.Go(func() { work(ctx, s.reports, s.store) })

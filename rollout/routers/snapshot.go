@@ -42,20 +42,26 @@ type state struct {
 	answer     decision.Endpoints
 	// marked is the last Experiment on which we noted that it was served.
 	marked types.UID
+	// wanted has the size that the engine asked of each ReplicaSet which is kept at its floor. It is replaced, never changed.
+	wanted map[string]int32
 
 	reconciled
 }
 
 // reconciled is what came of the last reconciliation.
 type reconciled struct {
-	observed  decision.Observed
-	endpoints decision.Endpoints
-	decision  decision.Decision
-	decidedAt time.Time
+	observed     decision.Observed
+	endpoints    decision.Endpoints
+	confirmation decision.Confirmation
+	decision     decision.Decision
+	decidedAt    time.Time
 	// condition and held are what the status is to say, and place is where the Rollout stood.
 	condition *v1alpha1.RolloutCondition
 	held      string
 	place     place
+	// abortedAt is when an abort was first seen, and abortTold whether the event about its confirmation was sent.
+	abortedAt time.Time
+	abortTold bool
 }
 
 // remember returns a Rollout's memory.
@@ -98,18 +104,28 @@ func (m *memory) update(uid types.UID, change func(*state)) {
 func (s *Set) snapshot(ro *v1alpha1.Rollout, known state) decision.Snapshot {
 	out := decision.Snapshot{
 		Rollout: ro, Valid: s.valid(ro, known.passed), ReplicaSets: map[string]*appsv1.ReplicaSet{}, Services: map[string]decision.Service{},
-		Experiment: known.experiment, ExperimentKnown: known.passed != nil, Observed: known.observed, Endpoints: known.endpoints,
+		Experiment: known.experiment, ExperimentKnown: known.passed != nil, Settle: s.config.Settle, Confirms: s.config.Proxies.Confirms(),
 	}
+	known.fill(&out)
 	all, _ := s.config.ReplicaSets.ReplicaSets(ro.Namespace).List(labels.Everything()) // a lister never fails
 	for _, rs := range all {
-		if metav1.IsControlledBy(rs, ro) {
+		if owner := metav1.GetControllerOfNoCopy(rs); owner != nil && owner.UID == ro.UID {
 			out.ReplicaSets[replicasetutil.GetPodTemplateHash(rs)] = rs
+		} else if owner != nil && owner.Kind == kindExperiment && rs.Status.Replicas > 0 {
+			if parent := s.rolloutOf(rs); parent != nil && parent.UID == ro.UID {
+				out.ExperimentSets = append(out.ExperimentSets, rs)
+			}
 		}
 	}
-	for _, name := range append(decision.CanaryServices(ro), ro.Spec.Strategy.Canary.StableService) {
+	for _, name := range append(decision.CanaryServices(ro), decision.StableServices(ro)...) {
 		out.Services[name] = s.selectors.of(ro.Namespace, name)
 	}
 	return out
+}
+
+// fill gives a snapshot what the last reconciliation had learnt.
+func (r reconciled) fill(snapshot *decision.Snapshot) {
+	snapshot.Observed, snapshot.Endpoints, snapshot.Confirmation = r.observed, r.endpoints, r.confirmation
 }
 
 // valid reports whether the engine has accepted this very spec, and the status is about it.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
@@ -52,11 +51,8 @@ func (r reported) with(known state) (out reported) {
 		out.Conditions = &all
 	}
 	if r.Message != nil {
-		message, _, _ := strings.Cut(*r.Message, decision.HeldMarker)
-		if message != "" && known.held != "" {
-			message += decision.HeldMarker + known.held
-		}
-		out.Message = &message
+		engine, _ := decision.SplitMessage(*r.Message)
+		out.Message = ptr.To(decision.JoinMessage(engine, known.held))
 	}
 	return out
 }
@@ -73,7 +69,7 @@ func (r *reconciled) note(ro *v1alpha1.Rollout, now time.Time) {
 	status, report := ro.Status, r.decision.Report
 	if r.decidedAt.IsZero() {
 		r.condition = conditions.GetRolloutCondition(status, conditionType)
-		_, r.held, _ = strings.Cut(status.Message, decision.HeldMarker)
+		_, r.held = decision.SplitMessage(status.Message)
 	}
 	r.condition = nextCondition(r.condition, report, metav1.NewTime(now).Rfc3339Copy())
 	at := place{status.CurrentPodHash, status.CurrentStepHash, ptr.Deref(status.CurrentStepIndex, 0), status.Abort, status.PromoteFull}

@@ -23,10 +23,7 @@ const (
 // on calls changed for each event of an informer.
 func on(changed func(metav1.Object)) cache.ResourceEventHandler {
 	handle := func(item any) {
-		if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
-			item = tombstone.Obj
-		}
-		if object, ok := item.(metav1.Object); ok {
+		if object, ok := core.EventObject[metav1.Object](item); ok {
 			changed(object)
 		}
 	}

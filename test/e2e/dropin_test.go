@@ -32,7 +32,7 @@ func TestFlagsAndDefaultsAreTheStockOnes(t *testing.T) {
 	t.Parallel()
 	want := flagsOf(t, lab.StockController)
 	require.Equal(t, " float32 (default 40)", want["--qps"], "the help text was not understood")
-	want["--routing-concurrency"] = " int (default 32)"
+	want["--routing-concurrency"], want["--proxy"], want["--proxy-settle"] = " int (default 32)", " stringArray", " duration (default 10s)"
 	assert.Equal(t, want, flagsOf(t, lab.OurController))
 
 	// The help leaves out the deprecated flags.

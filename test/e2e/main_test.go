@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 	}
 	flag.Parse()
 	var err error
-	if shared, err = lab.Start(context.Background(), lab.Options{Name: "e2e", Race: *raceController}); err != nil {
+	if shared, err = lab.Start(context.Background(), lab.Options{Name: "e2e", Settle: "1s", Race: *raceController}); err != nil {
 		log.Fatal(err)
 	}
 	if sharedController, err = shared.StartController(lab.ControllerOptions{}); err != nil {

@@ -9,12 +9,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 )
 
@@ -70,10 +72,14 @@ func (l *Lab) StartController(options ControllerOptions) (*Controller, error) {
 	}
 	dir := filepath.Join(l.Dir, "controllers", metrics)
 	program := cmp.Or(options.Program, OurController)
-	if l.race && program == OurController {
+	args := []string{"--metricsPort=" + metrics, "--healthzPort=" + healthz}
+	if l.options.Settle != "" && program == OurController {
+		args = append(args, "--proxy-settle="+l.options.Settle)
+	}
+	if l.options.Race && program == OurController {
 		program = "race-" + program
 	}
-	cmd := l.command(l.ctx, program, append([]string{"--metricsPort=" + metrics, "--healthzPort=" + healthz}, options.Args...)...)
+	cmd := l.command(l.ctx, program, append(args, options.Args...)...)
 	cmd.Dir = dir
 	if container := options.Container; container != nil {
 		dir, cmd.Dir, cmd.Env = filepath.Join(container.Root, container.Dir), container.Dir, nil
@@ -101,7 +107,23 @@ func (l *Lab) StartController(options ControllerOptions) (*Controller, error) {
 	if err != nil || process.Exited() {
 		return nil, errors.Join(err, errors.New("the controller did not start; see "+process.Log))
 	}
-	return c, nil
+	if slices.ContainsFunc(options.Args, func(arg string) bool { return strings.HasPrefix(arg, "--proxy=") }) {
+		err = l.listAsPod(process, namespace, metrics, healthz)
+	}
+	return c, err
+}
+
+// listAsPod makes a controller an endpoint of the marker's Service while it runs, in place of the simulated pod of its Deployment.
+func (l *Lab) listAsPod(process *Process, namespace, metrics, healthz string) error {
+	name, ports := "controller-"+metrics, fmt.Sprintf("{name: metrics, port: %s}, {name: healthz, port: %s}", metrics, healthz)
+	const service = "rollouts-edge-marker"
+	_, err := l.Kube.CoreV1().Services(namespace).Patch(l.ctx, service, types.MergePatchType, []byte(`{"spec":{"selector":{"lab":"no-pod"}}}`), metav1.PatchOptions{})
+	err = errors.Join(err, l.Apply(l.ctx, namespace, endpointSlice(name, service, ports, nodeAddress)))
+	l.running.Go(func() {
+		<-process.done
+		_ = l.Kube.DiscoveryV1().EndpointSlices(namespace).Delete(l.ctx, name, metav1.DeleteOptions{}) // the lab may have stopped
+	})
+	return err
 }
 
 // Races returns each report of the race detector in which one of the two accesses is ours.

@@ -30,13 +30,15 @@ type Call struct{ Verb, Resource, Subresource, Name string }
 // Writes reports whether the call changes something.
 func (c Call) Writes() bool { return !slices.Contains([]string{"get", "list", "watch"}, c.Verb) }
 
-// Gateway stands between a controller and the API server, to note calls and to fail some.
+// Gateway stands between a controller or a proxy and the API server, to note calls and to fail some.
 type Gateway struct {
 	URL string
 
 	mu    sync.Mutex
 	calls []Call
 	fault func(Call) int
+	// stalled is held while watches are to deliver nothing.
+	stalled sync.RWMutex
 }
 
 // NewGateway starts a gateway to an API server, which lasts until the lab stops.
@@ -69,6 +71,9 @@ func (g *Gateway) intercept(next http.Handler) http.Handler {
 		if fault != nil {
 			code = fault(call)
 		}
+		if call.Verb == "watch" {
+			w = stalling{w, &g.stalled}
+		}
 		if code == 0 {
 			next.ServeHTTP(w, r)
 			return
@@ -89,6 +94,25 @@ func (g *Gateway) Fail(fault func(Call) int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.fault = fault
+}
+
+type stalling struct {
+	http.ResponseWriter
+	stalled *sync.RWMutex
+}
+
+func (s stalling) Write(data []byte) (int, error) {
+	s.stalled.RLock()
+	s.stalled.RUnlock() //nolint:gocritic,staticcheck // it only waits
+	return s.ResponseWriter.Write(data)
+}
+
+func (s stalling) Unwrap() http.ResponseWriter { return s.ResponseWriter }
+
+// Stall keeps every watch open and silent until the returned function is called, which may be more than once.
+func (g *Gateway) Stall() (resume func()) {
+	g.stalled.Lock()
+	return sync.OnceFunc(g.stalled.Unlock)
 }
 
 // Drain returns the calls since the last Drain.

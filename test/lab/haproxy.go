@@ -2,6 +2,7 @@ package lab
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	routev1 "github.com/openshift/api/route/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -24,9 +26,14 @@ import (
 
 // haproxy renders admitted Routes by the rules of OpenShift's router, for plain and edge-terminated HTTP.
 type haproxy struct {
-	lab     *Lab
-	config  string
-	process *Process
+	lab   *Lab
+	ctx   context.Context // ends its processes
+	name  string
+	proxy Proxy
+
+	reloaded time.Time
+	config   string
+	process  *Process
 	// socket is where the running process says who it is.
 	socket      string
 	defaultCert string
@@ -55,7 +62,7 @@ func (h *haproxy) serve(routes []*routev1.Route, endpoints discoverylisters.Endp
 				certificates[route.Spec.Host] = tls.Certificate + "\n" + tls.Key
 			}
 		}
-		if tls == nil || tls.InsecureEdgeTerminationPolicy == routev1.InsecureEdgeTerminationPolicyAllow {
+		if tls == nil || tls.InsecureEdgeTerminationPolicy == routev1.InsecureEdgeTerminationPolicyAllow || redirects(route) {
 			plain.WriteString(match)
 		}
 		backends.WriteString(backend(name, route, endpoints))
@@ -68,9 +75,10 @@ func (h *haproxy) serve(routes []*routev1.Route, endpoints discoverylisters.Endp
   nbthread 1
   maxconn 400
   stats socket %s level admin
-  stats socket unix@haproxy.sock level admin expose-fd listeners
+  stats socket unix@%s.sock level admin expose-fd listeners
 defaults
   mode http
+  option redispatch
   timeout connect 5s
   timeout client 30s
   timeout server 30s
@@ -78,21 +86,25 @@ frontend plain
   bind %s
 %sfrontend secure
   bind %s ssl crt-list %s
-%s%s`, h.socket, h.lab.Router.HTTP, &plain, h.lab.Router.HTTPS, list, &secure, &backends)
+%s%s`, h.socket, h.name, h.proxy.HTTP, &plain, h.proxy.HTTPS, list, &secure, &backends)
 	if config == h.config {
 		return nil
 	}
 	if err := h.reload(config); err != nil {
 		return err
 	}
-	h.config = config
+	h.config, h.reloaded = config, time.Now()
 	return nil
+}
+
+func redirects(route *routev1.Route) bool {
+	return route.Spec.TLS != nil && route.Spec.TLS.InsecureEdgeTerminationPolicy == routev1.InsecureEdgeTerminationPolicyRedirect
 }
 
 // writeCertificates names each file by its content, so that a new certificate makes a new configuration.
 func (h *haproxy) writeCertificates(byHost map[string]string) (list string, err error) {
 	write := func(content, extension string) string {
-		name := fmt.Sprintf("haproxy-%x.%s", sha256.Sum256([]byte(content)), extension)
+		name := fmt.Sprintf("%s-%x.%s", h.name, sha256.Sum256([]byte(content)), extension)
 		path := filepath.Join(h.lab.Dir, "certs", name)
 		if _, missing := os.Stat(path); missing != nil {
 			err = errors.Join(err, os.WriteFile(path, []byte(content), 0o600))
@@ -122,6 +134,9 @@ func backend(name string, route *routev1.Route, endpoints discoverylisters.Endpo
 	}
 	var out strings.Builder
 	fmt.Fprintf(&out, "backend %s\n  balance %s\n", name, cmp.Or(route.Annotations["haproxy.router.openshift.io/balance"], "roundrobin"))
+	if redirects(route) {
+		out.WriteString("  http-request redirect scheme https unless { ssl_fc }\n")
+	}
 	if route.Annotations["haproxy.router.openshift.io/disable_cookies"] != "true" {
 		fmt.Fprintf(&out, "  cookie %s insert indirect nocache\n", cmp.Or(route.Annotations["router.openshift.io/cookie_name"], route.Name))
 	}
@@ -158,18 +173,18 @@ func readyAddresses(route *routev1.Route, service string, endpoints discoverylis
 
 // reload starts a new HAProxy, which takes over the old one's listeners and lets it finish its requests.
 func (h *haproxy) reload(config string) error {
-	if err := os.WriteFile(filepath.Join(h.lab.Dir, "haproxy.cfg"), []byte(config), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(h.lab.Dir, h.name+".cfg"), []byte(config), 0o600); err != nil {
 		return err
 	}
-	args := []string{"-db", "-f", "haproxy.cfg"}
+	args := []string{"-db", "-f", h.name + ".cfg"}
 	if h.process != nil {
-		args = append(args, "-x", "haproxy.sock", "-sf", strconv.Itoa(h.process.PID()))
+		args = append(args, "-x", h.name+".sock", "-sf", strconv.Itoa(h.process.PID()))
 	}
-	next, err := h.lab.start("haproxy", h.lab.command(h.lab.ctx, "haproxy", args...))
+	next, err := h.lab.start(h.name+"-haproxy", h.lab.command(h.ctx, "haproxy", args...))
 	if err != nil {
 		return err
 	}
-	err = Await(h.lab.ctx, startTimeout, func() error {
+	err = Await(h.ctx, startTimeout, func() error {
 		if next.Exited() || strings.Contains(h.info(), fmt.Sprintf("\nPid: %d\n", next.PID())) {
 			return nil
 		}
@@ -183,7 +198,7 @@ func (h *haproxy) reload(config string) error {
 }
 
 func (h *haproxy) info() string {
-	connection, err := new(net.Dialer).DialContext(h.lab.ctx, "tcp", h.socket)
+	connection, err := new(net.Dialer).DialContext(h.ctx, "tcp", h.socket)
 	if err != nil {
 		return ""
 	}

@@ -45,7 +45,7 @@ func (l *Lab) startIngressToRoute() error {
 		return err
 	}
 	c := &ingressToRoute{l, informers.NewSharedInformerFactory(l.Kube, 0), flowcontrol.NewTokenBucketRateLimiter(30, 10)}
-	work := l.newLoop("ingress-to-route")
+	work := l.newLoop(l.ctx, "ingress-to-route")
 	ingresses, secrets, services := c.cache.Networking().V1().Ingresses(), c.cache.Core().V1().Secrets().Informer(), c.cache.Core().V1().Services().Informer()
 	routes := routeinformers.NewRouteInformer(l.Routes, metav1.NamespaceAll, 0, cache.Indexers{})
 	wholeNamespace := func(object metav1.Object) {

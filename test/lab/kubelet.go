@@ -28,6 +28,11 @@ const (
 
 var lastPodAddress atomic.Int32
 
+func nextPodAddress() string {
+	n := lastPodAddress.Add(1)
+	return fmt.Sprintf("10.244.%d.%d", 1+n/250, 1+n%250)
+}
+
 // Kubelet is a stand-in for the scheduler and the kubelet. A pod is a listener
 // on its own address, port 8080, that answers with the tag of the pod's image.
 // It honours readiness gates and the delays of probes, and runs Jobs to their end.
@@ -59,7 +64,7 @@ func (l *Lab) startKubelet(startUp time.Duration) error {
 	}
 	pods := coreinformers.NewPodInformer(l.Kube, metav1.NamespaceAll, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 	k := &Kubelet{
-		loop: l.newLoop("kubelet"), pods: corelisters.NewPodLister(pods.GetIndexer()), startUp: startUp,
+		loop: l.newLoop(l.ctx, "kubelet"), pods: corelisters.NewPodLister(pods.GetIndexer()), startUp: startUp,
 		running: map[cache.ObjectName]*simulatedPod{}, limits: map[podGroup]int{}, ready: map[podGroup]int{},
 	}
 	l.Kubelet = k
@@ -119,9 +124,9 @@ func (k *Kubelet) run(name cache.ObjectName, pod *corev1.Pod) (corev1.PodStatus,
 	defer k.mu.Unlock()
 	sim := k.running[name]
 	if sim == nil {
-		image, n := pod.Spec.Containers[0].Image, lastPodAddress.Add(1)
+		image := pod.Spec.Containers[0].Image
 		version := image[strings.LastIndex(image, ":")+1:]
-		sim = &simulatedPod{group: podGroup{pod.Namespace, version}, address: fmt.Sprintf("10.244.%d.%d", 1+n/250, 1+n%250), started: time.Now()}
+		sim = &simulatedPod{group: podGroup{pod.Namespace, version}, address: nextPodAddress(), started: time.Now()}
 		listener, err := new(net.ListenConfig).Listen(k.loop.lab.ctx, "tcp", net.JoinHostPort(sim.address, podPort))
 		if err != nil {
 			return corev1.PodStatus{}, err

@@ -40,6 +40,11 @@ type Options struct {
 	Stock bool
 	// NoTraffic leaves out the proxies and OpenShift's stand-ins.
 	NoTraffic bool
+	// Replicas and Reloads are those of each proxy. See FleetOptions.
+	Replicas int
+	Reloads  time.Duration
+	// Settle, if set, is our controller's --proxy-settle wherever it is given none.
+	Settle string
 	// PodStartUp is the least time that a pod takes to become ready.
 	PodStartUp time.Duration
 	// Race runs the build of our controller that has the race detector. Races finds what that reports.
@@ -60,7 +65,8 @@ type Lab struct {
 	Routes     routeclient.Interface
 	Dynamic    dynamic.Interface
 	Kubelet    *Kubelet
-	// Ingress holds a Traefik for each ingress class, and Router the HAProxy for Routes.
+	// Fleets has the Traefiks of each ingress class, and under RouterName the HAProxys for Routes. Ingress and Router have the first of each.
+	Fleets  map[string]*Fleet
 	Ingress map[string]Proxy
 	Router  Proxy
 
@@ -68,7 +74,7 @@ type Lab struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	apiArgs []string
-	race    bool
+	options Options
 	mapper  meta.ResettableRESTMapper
 }
 
@@ -78,7 +84,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 		return nil, errors.New("call lab.Isolate first")
 	}
 	klog.SetLogger(logr.Discard())
-	l := &Lab{race: options.Race}
+	l := &Lab{options: options}
 	l.ctx, l.stop = context.WithCancel(ctx)
 	stages := []struct {
 		name string
@@ -90,7 +96,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 		{"installing the manifests", false, func() error { return l.install(options.Stock) }},
 		{"starting kube-controller-manager", false, l.startControllerManager},
 		{"starting the stand-in kubelet", false, func() error { return l.startKubelet(options.PodStartUp) }},
-		{"starting Traefik", options.NoTraffic, l.startTraefik},
+		{"starting Traefik", options.NoTraffic, l.startProxies},
 		{"starting HAProxy and the OpenShift stand-ins", options.NoTraffic || options.Stock, l.startOpenShift},
 	}
 	for _, stage := range stages {
@@ -136,7 +142,7 @@ func Manifests(ctx context.Context, base install.Base, stock bool) ([]byte, erro
 	if stock {
 		return install.Stock(ctx, base)
 	}
-	return install.Render(ctx, base, install.Options{GeneratedRoutes: true})
+	return install.Render(ctx, base, install.Options{GeneratedRoutes: true, Proxies: true})
 }
 
 func (l *Lab) install(stock bool) error {

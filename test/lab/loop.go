@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,26 +11,26 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 // loop is the queue and the workers of one stand-in.
 type loop struct {
 	lab   *Lab
+	ctx   context.Context // ends the loop
 	name  string
 	queue workqueue.TypedDelayingInterface[cache.ObjectName]
 }
 
-func (l *Lab) newLoop(name string) *loop {
-	return &loop{l, name, workqueue.NewTypedDelayingQueue[cache.ObjectName]()}
+func (l *Lab) newLoop(ctx context.Context, name string) *loop {
+	return &loop{l, ctx, name, workqueue.NewTypedDelayingQueue[cache.ObjectName]()}
 }
 
 // on calls changed for each event of an informer.
 func on(informer cache.SharedIndexInformer, changed func(metav1.Object)) error {
 	handle := func(item any) {
-		if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
-			item = tombstone.Obj
-		}
-		if object, ok := item.(metav1.Object); ok {
+		if object, ok := core.EventObject[metav1.Object](item); ok {
 			changed(object)
 		}
 	}
@@ -42,10 +43,10 @@ func on(informer cache.SharedIndexInformer, changed func(metav1.Object)) error {
 // run starts the informers, and then the workers. An item that fails is logged, and tried again.
 func (o *loop) run(workers int, sync func(cache.ObjectName) error, informers ...cache.SharedIndexInformer) error {
 	for _, informer := range informers {
-		o.lab.running.Go(func() { informer.RunWithContext(o.lab.ctx) })
+		o.lab.running.Go(func() { informer.RunWithContext(o.ctx) })
 	}
 	for _, informer := range informers {
-		if !cache.WaitForCacheSync(o.lab.ctx.Done(), informer.HasSynced) {
+		if !cache.WaitForCacheSync(o.ctx.Done(), informer.HasSynced) {
 			return errors.New("the lab stopped")
 		}
 	}
@@ -54,7 +55,7 @@ func (o *loop) run(workers int, sync func(cache.ObjectName) error, informers ...
 		return err
 	}
 	o.lab.running.Go(func() {
-		<-o.lab.ctx.Done()
+		<-o.ctx.Done()
 		o.queue.ShutDown()
 		_ = log.Close()
 	})

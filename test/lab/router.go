@@ -2,11 +2,13 @@ package lab
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"time"
 
 	routev1 "github.com/openshift/api/route/v1"
+	routeclient "github.com/openshift/client-go/route/clientset/versioned"
 	routeinformers "github.com/openshift/client-go/route/informers/externalversions/route/v1"
 	routelisters "github.com/openshift/client-go/route/listers/route/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +16,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	discoveryinformers "k8s.io/client-go/informers/discovery/v1"
+	"k8s.io/client-go/kubernetes"
 	discoverylisters "k8s.io/client-go/listers/discovery/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -25,35 +29,55 @@ const (
 	OtherShard = "lab/other-shard"
 
 	routerHostname = "router.lab.test"
-	// reloadInterval batches reloads. OpenShift's is five seconds.
-	reloadInterval = 250 * time.Millisecond
+	// batching is how long a change waits for others before a reload.
+	batching = 250 * time.Millisecond
 )
 
 // routerStandIn is a stand-in for the controller in OpenShift's router: it admits
 // the oldest Route for each host and path, and configures a real HAProxy.
 type routerStandIn struct {
 	lab       *Lab
+	options   FleetOptions
+	work      *loop
 	routes    routelisters.RouteLister
 	endpoints discoverylisters.EndpointSliceLister
 	haproxy   *haproxy
 }
 
 func (l *Lab) startOpenShift() error {
-	l.Router = Proxy{HTTP: nextAddress(), HTTPS: nextAddress()}
-	byNamespace := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
-	routes := routeinformers.NewFilteredRouteInformer(l.Routes, metav1.NamespaceAll, 0, cache.Indexers{}, func(options *metav1.ListOptions) {
-		options.LabelSelector = "!" + OtherShard
-	})
-	endpoints := discoveryinformers.NewEndpointSliceInformer(l.Kube, metav1.NamespaceAll, 0, byNamespace)
-	r := &routerStandIn{l, routelisters.NewRouteLister(routes.GetIndexer()), discoverylisters.NewEndpointSliceLister(endpoints.GetIndexer()), &haproxy{lab: l}}
-	work := l.newLoop("router")
-	changed := func(metav1.Object) { work.queue.AddAfter(cache.ObjectName{}, reloadInterval) }
-	err := errors.Join(on(routes, changed), on(endpoints, changed), work.run(1, r.sync, routes, endpoints))
+	fleet, err := l.StartRouter(l.ctx, FleetOptions{Name: RouterName, Replicas: l.options.Replicas, Reloads: l.options.Reloads})
 	if err != nil {
 		return err
 	}
-	changed(nil)
-	return errors.Join(l.awaitListener(l.Router.HTTP), l.startIngressToRoute())
+	l.Fleets[RouterName], l.Router = fleet, fleet.Replicas[0].Proxy
+	return l.startIngressToRoute()
+}
+
+// StartRouter runs a router until ctx ends. Any but the lab's own serves the Routes that have its name in the label OtherShard.
+func (l *Lab) StartRouter(ctx context.Context, options FleetOptions) (*Fleet, error) {
+	shard := func(list *metav1.ListOptions) {
+		if list.LabelSelector = "!" + OtherShard; options.Name != RouterName {
+			list.LabelSelector = OtherShard + "=" + options.Name
+		}
+	}
+	return l.NewFleet(ctx, "router", options, func(name string, proxy Proxy, server string) error {
+		config := rest.CopyConfig(l.Config)
+		config.Host = server
+		kube, kubeErr := kubernetes.NewForConfig(config)
+		routeAPI, routeErr := routeclient.NewForConfig(config)
+		if err := errors.Join(kubeErr, routeErr); err != nil {
+			return err
+		}
+		routes := routeinformers.NewFilteredRouteInformer(routeAPI, options.Namespace, 0, cache.Indexers{}, shard)
+		endpoints := discoveryinformers.NewEndpointSliceInformer(kube, options.Namespace, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+		r := &routerStandIn{
+			lab: l, options: options, work: l.newLoop(ctx, name), haproxy: &haproxy{lab: l, ctx: ctx, name: name, proxy: proxy},
+			routes: routelisters.NewRouteLister(routes.GetIndexer()), endpoints: discoverylisters.NewEndpointSliceLister(endpoints.GetIndexer()),
+		}
+		changed := func(metav1.Object) { r.work.queue.AddAfter(cache.ObjectName{}, batching) }
+		defer changed(nil)
+		return errors.Join(on(routes, changed), on(endpoints, changed), r.work.run(1, r.sync, routes, endpoints))
+	})
 }
 
 func (r *routerStandIn) sync(cache.ObjectName) error {
@@ -71,7 +95,12 @@ func (r *routerStandIn) sync(cache.ObjectName) error {
 			claims[at], admitted = route, append(admitted, route)
 		}
 	}
-	errs := []error{r.haproxy.serve(admitted, r.endpoints)}
+	var errs []error
+	if wait := time.Until(r.haproxy.reloaded.Add(r.options.Reloads)); wait > 0 {
+		r.work.queue.AddAfter(cache.ObjectName{}, wait)
+	} else {
+		errs = append(errs, r.haproxy.serve(admitted, r.endpoints))
+	}
 	for _, route := range routes {
 		errs = append(errs, r.judge(route, claims[[2]string{route.Spec.Host, route.Spec.Path}]))
 	}
@@ -83,13 +112,13 @@ func (r *routerStandIn) judge(route, winner *routev1.Route) error {
 	if route != winner {
 		verdict.Status, verdict.Reason, verdict.Message = corev1.ConditionFalse, "HostAlreadyClaimed", "an older route has this host and path"
 	}
-	ours := func(shard routev1.RouteIngress) bool { return shard.RouterName == RouterName }
+	ours := func(shard routev1.RouteIngress) bool { return shard.RouterName == r.options.Name }
 	if i := slices.IndexFunc(route.Status.Ingress, ours); i >= 0 && route.Status.Ingress[i].Conditions[0].Status == verdict.Status {
 		return nil
 	}
 	route = route.DeepCopy()
 	route.Status.Ingress = append(slices.DeleteFunc(route.Status.Ingress, ours), routev1.RouteIngress{
-		Host: route.Spec.Host, RouterName: RouterName, RouterCanonicalHostname: routerHostname, Conditions: []routev1.RouteIngressCondition{verdict},
+		Host: route.Spec.Host, RouterName: r.options.Name, RouterCanonicalHostname: routerHostname, Conditions: []routev1.RouteIngressCondition{verdict},
 	})
 	_, err := r.lab.Routes.RouteV1().Routes(route.Namespace).UpdateStatus(r.lab.ctx, route, metav1.UpdateOptions{})
 	if apierrors.IsNotFound(err) {

@@ -1,7 +1,8 @@
 package lab
 
 import (
-	"net"
+	"context"
+	"path/filepath"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,42 +14,31 @@ const (
 	InternalClass = "nginx-internal"
 )
 
-// startTraefik runs Traefik's provider for ingress-nginx annotations, once for each class.
-func (l *Lab) startTraefik() error {
-	l.Ingress = map[string]Proxy{}
-	for _, class := range []string{PublicClass, InternalClass} {
-		proxy, controller := Proxy{HTTP: nextAddress(), HTTPS: nextAddress()}, "k8s.io/"+class
-		_, err := l.Kube.NetworkingV1().IngressClasses().Create(l.ctx, &networkingv1.IngressClass{
-			ObjectMeta: metav1.ObjectMeta{Name: class}, Spec: networkingv1.IngressClassSpec{Controller: controller},
-		}, metav1.CreateOptions{})
-		if err != nil {
-			return err
-		}
+// StartTraefik runs Traefik's provider for ingress-nginx annotations for a new class, until ctx ends.
+func (l *Lab) StartTraefik(ctx context.Context, options FleetOptions) (*Fleet, error) {
+	class, controller := options.Name, "k8s.io/"+options.Name
+	_, err := l.Kube.NetworkingV1().IngressClasses().Create(ctx, &networkingv1.IngressClass{
+		ObjectMeta: metav1.ObjectMeta{Name: class}, Spec: networkingv1.IngressClassSpec{Controller: controller},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return l.NewFleet(ctx, "ingressclass", options, func(name string, proxy Proxy, server string) error {
 		const provider = "--providers.kubernetesingressnginx"
-		_, err = l.start("traefik-"+class, l.command(l.ctx, "traefik",
+		cmd := l.command(ctx, "traefik",
 			"--global.checknewversion=false", "--global.sendanonymoususage=false", "--providers.providersthrottleduration=300ms",
 			"--entrypoints.web.address="+proxy.HTTP, "--entrypoints.websecure.address="+proxy.HTTPS,
 			provider+"=true", provider+".ingressclass="+class, provider+".controllerclass="+controller, provider+".throttleduration=200ms",
-			provider+".httpentrypoint=web", provider+".httpsentrypoint=websecure"))
-		if err != nil {
+			provider+".httpentrypoint=web", provider+".httpsentrypoint=websecure")
+		if options.Namespace != "" {
+			cmd.Args = append(cmd.Args, provider+".watchnamespace="+options.Namespace)
+		}
+		kubeconfig := filepath.Join(l.Dir, name+".kubeconfig")
+		cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfig)
+		if err := WriteKubeconfig(kubeconfig, server, l.Config.BearerToken, "default"); err != nil {
 			return err
 		}
-		l.Ingress[class] = proxy
-	}
-	for _, proxy := range l.Ingress {
-		if err := l.awaitListener(proxy.HTTPS); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *Lab) awaitListener(address string) error {
-	return Await(l.ctx, startTimeout, func() error {
-		connection, err := new(net.Dialer).DialContext(l.ctx, "tcp", address)
-		if err != nil {
-			return err
-		}
-		return connection.Close()
+		_, err := l.start(name, cmd)
+		return err
 	})
 }

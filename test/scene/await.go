@@ -191,21 +191,23 @@ func (a *App) LimitReady(version string, count int, availableInAll int32) {
 // Serves waits until each entrance gives a version its share of real requests, within 3 points, or exactly at 0 and 100.
 func (a *App) Serves(version string, percent float64, entrances ...lab.Entrance) {
 	a.T.Helper()
+	for _, entrance := range entrances {
+		a.Await(func() error { return a.sample(version, percent, entrance) })
+	}
+}
+
+func (a *App) sample(version string, percent float64, entrance lab.Entrance) error {
 	requests, tolerance := 100, 3.0
 	if percent == 0 || percent == 100 {
 		requests, tolerance = 30, 0
 	}
-	for _, entrance := range entrances {
-		a.Await(func() error {
-			if _, err := entrance.Get(a.Ctx()); err != nil {
-				return err
-			}
-			if tally := entrance.Measure(a.Ctx(), requests); len(tally.Failures) > 0 || math.Abs(tally.Percent(version)-percent) > tolerance {
-				return fmt.Errorf("%s %v gives %v with %d failures, want %s at %v%%", entrance.URL, entrance.Header, tally.Versions, len(tally.Failures), version, percent)
-			}
-			return nil
-		})
+	if _, err := entrance.Get(a.Ctx()); err != nil {
+		return err
 	}
+	if tally := entrance.Measure(a.Ctx(), requests); len(tally.Failures) > 0 || math.Abs(tally.Percent(version)-percent) > tolerance {
+		return fmt.Errorf("%s %v through %s gives %v with %d failures, want %s at %v%%", entrance.URL, entrance.Header, entrance.Proxy.HTTP, tally.Versions, len(tally.Failures), version, percent)
+	}
+	return nil
 }
 
 // UnderLoad sends requests from the moment that every entrance answers. The returned function checks that none failed.

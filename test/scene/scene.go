@@ -38,6 +38,8 @@ type App struct {
 	BlueGreen string
 	// Instance is the controller instance that the Rollout is labelled for.
 	Instance string
+	// Grace is how many seconds a deleted pod goes on answering.
+	Grace int
 
 	canary string
 	nudges int
@@ -54,7 +56,7 @@ func New(t testing.TB, l *lab.Lab) *App {
 	stem := notInName.ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "-")
 	a := &App{
 		T: t, Lab: l, Namespace: fmt.Sprintf("%s-%d", stem[:min(len(stem), 28)], namespaces.Add(1)),
-		Name: "web", Version: "v1", Spec: "replicas: 2", Services: "stableService: stable, canaryService: canary",
+		Name: "web", Version: "v1", Grace: 4, Spec: "replicas: 2", Services: "stableService: stable, canaryService: canary",
 	}
 	require.NoError(t, l.CreateNamespace(t.Context(), a.Namespace))
 	a.Service("stable", "canary")
@@ -142,7 +144,7 @@ func (a *App) Service(names ...string) {
 // Workload is the selector and pod template, as entries of a YAML flow mapping.
 func (a *App) Workload() string {
 	return fmt.Sprintf(`selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}},
-  spec: {terminationGracePeriodSeconds: 4, containers: [{name: web, image: "web:%[2]s", ports: [{name: http, containerPort: 8080}], %[3]s}]}}`, a.Name, a.Version, a.Container)
+  spec: {terminationGracePeriodSeconds: %[4]d, containers: [{name: web, image: "web:%[2]s", ports: [{name: http, containerPort: 8080}], %[3]s}]}}`, a.Name, a.Version, a.Container, a.Grace)
 }
 
 // Submit applies the Rollout with a canary strategy, given as entries of a YAML flow mapping.

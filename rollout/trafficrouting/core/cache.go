@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 )
@@ -36,7 +37,7 @@ type Reader[T Object] interface {
 
 // Cache is an informer's store, overlaid with the replies to our own writes
 // until the watch catches up. Without that, an abort straight after a step
-// would see the old weight, find nothing to do, and report success.
+// would see the old weight, find nothing to do, and report success. It hides markers, so that no Rollout can steer one.
 type Cache[T Object] struct {
 	kind  string
 	keys  func(T) []Key
@@ -58,7 +59,7 @@ func NewCache[T Object](kind string, store cache.Indexer, keys func(T) []Key) (*
 	c := &Cache[T]{kind: kind, keys: keys, store: store, written: map[string]map[string]T{}, deleted: map[types.UID]bool{}}
 	err := store.AddIndexers(cache.Indexers{keyIndex: func(item any) ([]string, error) {
 		var out []string
-		if object, ok := item.(T); ok {
+		if object, ok := item.(T); ok && !IsMarker(object) {
 			for _, key := range c.indexKeys(object) {
 				out = append(out, key.String())
 			}
@@ -88,14 +89,13 @@ func (c *Cache[T]) Load(objects ...T) error {
 // Handler returns the event handler that the cache's informer must call.
 func (c *Cache[T]) Handler(changed func([]Key)) cache.ResourceEventHandler {
 	keysOf := func(item any, gone bool) []Key {
-		if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
-			item = tombstone.Obj
-		}
-		object, ok := item.(T)
+		object, ok := EventObject[T](item)
 		if !ok {
 			return nil
 		}
-		c.observe(object, gone)
+		if c.observe(object, gone); IsMarker(object) {
+			return nil
+		}
 		return append(c.indexKeys(object), Key{object.GetNamespace(), c.kind, object.GetName()})
 	}
 	return cache.ResourceEventHandlerFuncs{
@@ -103,6 +103,15 @@ func (c *Cache[T]) Handler(changed func([]Key)) cache.ResourceEventHandler {
 		UpdateFunc: func(old, item any) { changed(append(keysOf(old, false), keysOf(item, false)...)) },
 		DeleteFunc: func(item any) { changed(keysOf(item, true)) },
 	}
+}
+
+// EventObject returns the object of an informer's event, which for a deletion may come in a tombstone.
+func EventObject[T metav1.Object](item any) (T, bool) {
+	if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
+		item = tombstone.Obj
+	}
+	object, ok := item.(T)
+	return object, ok
 }
 
 func version[T Object](object T) uint64 {
@@ -175,7 +184,7 @@ func (c *Cache[T]) get(namespace, name string) (none T) {
 			return recent
 		}
 	}
-	if isNil(stored) || c.deleted[stored.GetUID()] {
+	if isNil(stored) || c.deleted[stored.GetUID()] || IsMarker(stored) {
 		return none
 	}
 	return stored

@@ -108,6 +108,9 @@ type Plan[T Object] struct {
 	Objects int
 	// RetryAfter asks for another plan, when time alone will change it.
 	RetryAfter time.Duration
+	ServedBy   ServedBy
+	// Unread is whether there may be objects that could not be read, so that their traffic is not known.
+	Unread bool
 }
 
 // Note adds a finding, about an object of the plan's kind, that never makes the spec invalid.

@@ -18,6 +18,8 @@ type Registration struct {
 	Resource *Resource
 	// Permissions are what the router needs beyond the stock role.
 	Permissions []Permission
+	// Proxy is how the proxies behind the router's entry points are asked, or nil.
+	Proxy *ProxyKind
 }
 
 // Resource is a kind whose API a cluster may lack.

@@ -56,6 +56,9 @@ type Outcome struct {
 	Unwritten []string
 	// Writing is whether writes are on their way, apart from those that have hung for a while.
 	Writing bool
+	// ServedBy and Unread are the plan's.
+	ServedBy ServedBy
+	Unread   bool
 
 	unanswered bool
 }
@@ -104,7 +107,7 @@ func (w *Writer[T]) round(ctx context.Context, history *History, plan func() Pla
 	for _, end := range state.finished {
 		history.account(end, w.Router, now)
 	}
-	out := Outcome{Objects: current.Objects, RetryAfter: current.RetryAfter, unanswered: len(state.flying) > 0}
+	out := Outcome{Objects: current.Objects, RetryAfter: current.RetryAfter, ServedBy: current.ServedBy, Unread: current.Unread, unanswered: len(state.flying) > 0}
 
 	var jobs []job
 	var open []Change[T]

@@ -53,6 +53,7 @@ func (p planner) parked(leftover *ingress) *ingress {
 
 // deletes plans a leftover's deletion, and reports whether that is all there is to do.
 func deletes(plan *core.Plan[*ingress], leftover *ingress, mayDelete bool) bool {
+	servedBy(plan, leftover)
 	switch {
 	case leftover.DeletionTimestamp != nil:
 	case mayDelete:
@@ -70,6 +71,7 @@ func deletes(plan *core.Plan[*ingress], leftover *ingress, mayDelete bool) bool 
 func planWithdrawal(canaries []*ingress) core.Plan[*ingress] {
 	var plan core.Plan[*ingress]
 	for _, canary := range canaries {
+		servedBy(&plan, canary)
 		if desired := withdrawn(canary); !same(canary, desired) {
 			plan.Changes = append(plan.Changes, update(canary, desired))
 		}

@@ -65,6 +65,7 @@ func (p planner) plan(weight int32) core.Plan[*ingress] {
 }
 
 func (p planner) change(plan *core.Plan[*ingress], current, desired *ingress) {
+	servedBy(plan, desired)
 	// Under an abort no canary is as good as an idle one, and it may have been deleted for that.
 	if current == nil && core.Aborted(p.rollout) || current != nil && same(current, desired) {
 		return

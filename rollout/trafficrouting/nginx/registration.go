@@ -10,7 +10,7 @@ import (
 )
 
 // Registration is the router's entry in the registry.
-var Registration = core.Registration{Package: "nginx", New: fromEnvironment, Permissions: []core.Permission{
+var Registration = core.Registration{Package: "nginx", New: fromEnvironment, Proxy: &proxyKind, Permissions: []core.Permission{
 	{Why: "Remove a canary Ingress that is no longer wanted.", Rule: core.Allow(networkingv1.GroupName, "ingresses", "delete")},
 	{Why: "Warn about a class that ignores canaries. It has no effect in a namespaced Role.", Rule: core.Allow(networkingv1.GroupName, "ingressclasses", "get")},
 }}

@@ -38,6 +38,7 @@ func (p planner) planGenerated(plan *core.Plan[*route], s slot, target core.Targ
 		p.noteUngenerated(plan, s)
 		return false
 	}
+	servedBy(plan, serving)
 	rec, err := p.claim(serving)
 	if err != nil {
 		plan.Note(core.Hold, core.ReasonRefused, serving.Name, fmt.Sprintf("Route %q %v", serving.Name, err))

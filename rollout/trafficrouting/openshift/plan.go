@@ -35,7 +35,7 @@ func (p planner) planUnless(unavailable error, target core.Target) core.Plan[*ro
 		return p.plan(target)
 	}
 	finding := unreadable(unavailable)
-	plan := core.Plan[*route]{}
+	plan := core.Plan[*route]{Unread: !errors.Is(unavailable, errNoAPI)}
 	if p.spec != nil {
 		finding.Field = p.spec.Path()
 	}
@@ -148,6 +148,7 @@ func (p planner) handBackAllBut(plan *core.Plan[*route], inUse map[string]bool, 
 		if inUse[held.Name] {
 			continue
 		}
+		servedBy(plan, held)
 		rec, _ := recordOf(held)
 		switch {
 		case rec == nil:

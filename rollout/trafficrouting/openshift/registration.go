@@ -14,10 +14,12 @@ const generatedRoutes = "generated-routes"
 var resource = core.Resource{Kind: routev1.GroupVersion.WithKind(kindRoute), Plural: "routes", New: func() runtime.Object { return &route{} }, Unavailable: ReasonNoAPI}
 
 // Registration is the router's entry in the registry.
-var Registration = core.Registration{Package: "openshift", New: fromEnvironment, Resource: &resource, Permissions: []core.Permission{
+var Registration = core.Registration{Package: "openshift", New: fromEnvironment, Resource: &resource, Proxy: &proxyKind, Permissions: []core.Permission{
 	{Why: "Weight Routes.", Rule: core.Allow(routev1.GroupName, "routes", "get", "list", "watch", "patch")},
 	{Why: "Detach a generated Route from its Ingress, and delete it at the end.", Rule: core.Allow(routev1.GroupName, "routes", "delete"), OptIn: generatedRoutes},
 	{Why: "Copy a renewed certificate, or patch a Route that has an external one.", Rule: core.Allow(routev1.GroupName, "routes/custom-host", "create"), OptIn: generatedRoutes},
+	{Why: "Write the marker Route that a router is asked for, and delete it at the end.", Rule: core.Allow(routev1.GroupName, "routes", "create", "delete"), OptIn: core.ProxiesOptIn},
+	{Why: "Give the marker its host under .invalid.", Rule: core.Allow(routev1.GroupName, "routes/custom-host", "create"), OptIn: core.ProxiesOptIn},
 }}
 
 func fromEnvironment(env core.Environment) (_ core.Router, err error) {

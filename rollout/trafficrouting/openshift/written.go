@@ -75,6 +75,7 @@ func (p planner) admit(plan *core.Plan[*route], out []writtenRoute, r *route, re
 // planWritten weights a Route in place, and reports whether it could.
 func (p planner) planWritten(plan *core.Plan[*route], each writtenRoute, target core.Target) bool {
 	label, desired := fmt.Sprintf("Route %q", each.route.Name), each.declared
+	servedBy(plan, each.route)
 	p.findHazards(plan, desired, label)
 	checkAdmitted(plan, desired, label)
 	l := p.loanFor(plan, desired, label, each.services, target)

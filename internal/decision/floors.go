@@ -1,0 +1,124 @@
+package decision
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/argoproj/argo-rollouts/utils/annotations"
+	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+)
+
+// A proxy sends requests by the weights and endpoints that it loaded last. So a revision that loses
+// traffic drains: it keeps its ready pods until the proxies have confirmed, and the settle time is over.
+
+// backend is one way to a revision's pods: a Service that selects them, or a header route.
+type backend struct{ hash, via string }
+
+// backends has the weight of each. One at weight 0 still gets requests by header, by cookie or from the user's own entry points.
+type backends map[backend]int32
+
+func (s Snapshot) backends(desired Desired, endpointsPending bool) backends {
+	all, stableWeight := backends{}, s.maxWeight()-desired.Weight
+	for _, share := range desired.Additional {
+		all[backend{share.PodTemplateHash, share.ServiceName}] = share.Weight
+		stableWeight -= share.Weight
+	}
+	for _, name := range CanaryServices(s.Rollout) {
+		all[backend{s.Services[name].Hash, name}] = desired.Weight
+	}
+	for _, name := range StableServices(s.Rollout) {
+		all[backend{s.Services[name].Hash, name}] = stableWeight
+		if s.promoting() && endpointsPending {
+			all[backend{s.stored().Stable.PodTemplateHash, name}] = stableWeight
+		}
+	}
+	if desired.CanaryReady && desired.basis.headerSteps > 0 {
+		all[backend{s.canaryHash(), fmt.Sprint("header step ", desired.basis.headerSteps)}] = 0
+	}
+	return all
+}
+
+// draining returns the revisions that have lost traffic, or are about to. After a restart any may have, except a lone stable one.
+func (s Snapshot) draining(next backends) sets.Set[string] {
+	hashes := s.Observed.draining.Clone()
+	for each, was := range s.Observed.backends {
+		if is, kept := next[each]; each.hash != "" && (!kept || is < was) {
+			hashes.Insert(each.hash)
+		}
+	}
+	if !s.observed() {
+		for hash, rs := range s.allReplicaSets() {
+			if serving(rs) > 0 {
+				hashes.Insert(hash)
+			}
+		}
+		if hashes.Len() == 1 {
+			hashes.Delete(s.Rollout.Status.StableRS)
+		}
+	}
+	return hashes
+}
+
+func (s Snapshot) allReplicaSets() map[string]*appsv1.ReplicaSet {
+	all := map[string]*appsv1.ReplicaSet{}
+	for _, rs := range s.ExperimentSets {
+		all[replicasetutil.GetPodTemplateHash(rs)] = rs
+	}
+	maps.Copy(all, s.ReplicaSets)
+	return all
+}
+
+// serving counts the pods that are endpoints. With minReadySeconds that is more than are available.
+func serving(rs *appsv1.ReplicaSet) int32 { return max(rs.Status.ReadyReplicas, ready(rs)) }
+
+// floors returns the size that each ReplicaSet must keep, by name.
+func (s Snapshot) floors(desired Desired, asked int32, endpointsPending bool) (floors map[string]int32) {
+	if s.Settle == 0 && !s.Confirms {
+		return nil
+	}
+	status, next := s.Rollout.Status, s.backends(desired, endpointsPending)
+	draining, weighted := s.draining(next), sets.New[string]()
+	for each, weight := range next {
+		if weight > 0 {
+			weighted.Insert(each.hash)
+		}
+	}
+	for hash, rs := range s.allReplicaSets() {
+		// The engine moves a selector and removes the pods in one pass, before any cache shows the move.
+		selected := hash == s.Services[s.strategy().CanaryService].Hash || hash == s.Services[s.strategy().StableService].Hash
+		floor := min(s.size(rs), serving(rs))
+		switch current := hash == status.CurrentPodHash; {
+		case draining.Has(hash):
+		case hash == status.StableRS:
+			floor = 0
+		case current && weighted.Has(hash) && desired.Weight > asked:
+			floor = min(floor, s.podsFor(desired.Weight))
+		case current && selected && core.Aborted(s.Rollout):
+		case !current && (selected || weighted.Has(hash)):
+		default:
+			floor = 0
+		}
+		if floor > 0 {
+			if floors == nil {
+				floors = map[string]int32{}
+			}
+			floors[rs.Name] = floor
+		}
+	}
+	return floors
+}
+
+// size returns a ReplicaSet's size, less its part of a scale-down that the user or an HPA has asked for since it was last scaled.
+func (s Snapshot) size(rs *appsv1.ReplicaSet) int32 {
+	size := ptr.Deref(rs.Spec.Replicas, 1)
+	if sizedFor, known := annotations.GetDesiredReplicasAnnotation(rs); known && sizedFor > s.replicas() {
+		scaled := int32(int64(size) * int64(s.replicas()) / int64(sizedFor)) //nolint:gosec // it is below the size
+		return min(size, s.replicas(), max(scaled, 1))
+	}
+	return size
+}

@@ -1,0 +1,66 @@
+package decision
+
+import (
+	"time"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+)
+
+// proxyGrace is how long a healthy proxy may take. OpenShift's router may need two reloads, 5 seconds apart.
+const proxyGrace = 15 * time.Second
+
+// Question is what the proxies are asked.
+type Question struct {
+	// Open is false at rest, when no step and no pod depends on them.
+	Open bool
+	// Written is the time up to which they must have loaded all writes. It is zero while one is outstanding.
+	Written time.Time
+}
+
+// Confirmation is what the proxies have answered.
+type Confirmation struct {
+	// Asked is whether any proxy that the operator named serves the Rollout.
+	Asked bool
+	// Until is a time before which every write has been loaded by every proxy. Last names the proxy that took longest.
+	Until time.Time
+	Last  string
+	// Behind has what keeps them from confirming.
+	Behind []Lag
+}
+
+// Lag is a proxy that is behind, or a reason why none can be asked.
+type Lag struct {
+	Since time.Time
+	// Message names the proxy and the remedy.
+	Message string
+}
+
+func (s Snapshot) question(o Observed) Question {
+	return Question{Open: s.releasing() || o.draining.Len() > 0, Written: o.Written}
+}
+
+func (s Snapshot) awaitsProxies(o Observed) bool {
+	return s.Confirmation.Asked && s.question(o).Open && (o.Written.IsZero() || s.Confirmation.Until.Before(o.Written))
+}
+
+// lateProxies returns a finding for each lag that has outlasted the grace, and when the next will have.
+func (s Snapshot) lateProxies(now time.Time) (findings []core.Finding, retryAfter time.Duration) {
+	if !s.awaitsProxies(s.Observed) {
+		return nil, 0
+	}
+	for _, lag := range s.Confirmation.Behind {
+		if left := lag.Since.Add(proxyGrace).Sub(now); left > 0 {
+			retryAfter = core.Sooner(retryAfter, left)
+		} else {
+			findings = append(findings, core.Finding{Effect: core.Hold, Reason: reasonProxyBehind, Message: lag.Message})
+		}
+	}
+	return findings, retryAfter
+}
+
+// abortConfirmed reports whether every proxy is known to send the aborted revision nothing.
+func (s Snapshot) abortConfirmed(desired Desired) bool {
+	o := s.Observed
+	return core.Aborted(s.Rollout) && desired.Weight == 0 && desired.Equal(o.Desired) &&
+		s.Confirmation.Asked && !o.Written.IsZero() && !s.Confirmation.Until.Before(o.Written)
+}

@@ -1,0 +1,49 @@
+package proxies
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+type metrics struct {
+	seconds *prometheus.HistogramVec
+	behind  *prometheus.Desc
+}
+
+func newMetrics(fleets []Fleet) metrics {
+	m := metrics{
+		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "rollouts_edge_proxy_confirmation_seconds",
+			Help:    "Time from a Rollout's last write until every proxy had confirmed it.",
+			Buckets: []float64{0.5, 1, 2, 3, 5, 7.5, 10, 15, 30, 60, 300},
+		}, []string{"proxy"}),
+		behind: prometheus.NewDesc("rollouts_edge_proxies_behind", "Proxies that have yet to confirm a write.", []string{"proxy"}, nil),
+	}
+	for _, fleet := range fleets {
+		m.seconds.WithLabelValues(fleet.String())
+	}
+	return m
+}
+
+// Collectors returns the metrics, which have a series for each KIND/NAME of --proxy.
+func (c *Confirmer) Collectors() []prometheus.Collector {
+	return []prometheus.Collector{c.metrics.seconds, prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		for _, fleet := range c.Fleets {
+			out <- prometheus.MustNewConstMetric(c.metrics.behind, prometheus.GaugeValue, float64(c.behind(fleet)), fleet.String())
+		}
+	})}
+}
+
+func (c *Confirmer) behind(fleet Fleet) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	addresses := sets.New[string]()
+	for _, m := range c.markers {
+		for _, each := range m.lags {
+			if each.address != "" && m.fleet.String() == fleet.String() {
+				addresses.Insert(each.address)
+			}
+		}
+	}
+	return addresses.Len()
+}

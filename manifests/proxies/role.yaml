@@ -1,0 +1,9 @@
+# `make roles` writes this file from the registry of routers.
+# Write the marker Route that a router is asked for, and delete it at the end.
+- op: add
+  path: /rules/-
+  value: {apiGroups: [route.openshift.io], resources: [routes], verbs: [create, delete]}
+# Give the marker its host under .invalid.
+- op: add
+  path: /rules/-
+  value: {apiGroups: [route.openshift.io], resources: [routes/custom-host], verbs: [create]}

@@ -1,0 +1,143 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	routev1 "github.com/openshift/api/route/v1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollouts-edge/rollouts-edge/test/scene"
+)
+
+// Pods have no settle time in these tests, so that only a confirmation keeps them.
+const noSettle = "--proxy-settle=0"
+
+func onEachEdge(t *testing.T, scenario func(a *scene.App, edge scene.Edge, routing string)) {
+	t.Helper()
+	t.Parallel()
+	for routing, start := range map[string]func(*scene.App) scene.Edge{viaPublic: (*scene.App).NginxEdge, viaMain: (*scene.App).RouterEdge} {
+		name, _, _ := strings.Cut(routing, ":")
+		t.Run(name, func(t *testing.T) {
+			a := newApp(t)
+			a.Grace = 0
+			scenario(a, start(a), routing)
+		})
+	}
+}
+
+func TestAStepPassesAndAPodGoesOnlyOnceEveryProxyHasMoved(t *testing.T) {
+	onEachEdge(t, func(a *scene.App, edge scene.Edge, routing string) {
+		controller, gateway := a.StartBehindGateway(edge.Flag, noSettle)
+		a.Deploy("abortScaleDownDelaySeconds: 1, " + scene.Canary(routing, 50))
+		finish := a.UnderLoad(edge.Entrances...)
+		a.Release("v2")
+		a.AwaitPause(1)
+		a.ServesNow("v2", 50, edge.Entrances...)
+
+		a.Passes()
+		gateway.Drain()
+		a.Passes()
+		for _, call := range gateway.Drain() {
+			assert.NotContains(a.T, []string{"ingresses", "routes", "endpointslices"}, call.Resource, "at rest: %+v", call)
+		}
+
+		a.CLI("abort")
+		scene.Becomes(a, 1, func() int { return a.Events("AbortConfirmed", "the last was 10.244.") })
+		a.ServesNow("v1", 100, edge.Entrances...)
+		a.AwaitPods("v2", 0)
+		scene.Becomes(a, nil, a.Markers)
+		finish()
+		assert.GreaterOrEqual(a.T, a.Metric(controller, "rollouts_edge_proxy_confirmation_seconds_count"), 2.0)
+		assert.Zero(a.T, a.Metric(controller, "rollouts_edge_proxies_behind"))
+		assert.Zero(a.T, a.Events("ProxyBehind"))
+	})
+}
+
+func TestAFrozenProxyHoldsTheStepAndKeepsItsPods(t *testing.T) {
+	onEachEdge(t, func(a *scene.App, edge scene.Edge, routing string) {
+		healthy, frozen := edge.Replicas[0], edge.Replicas[1]
+		controller := a.StartController(withFlags(edge.Flag, noSettle))
+		a.Start(dynamic + scene.Canary(routing, 50, 100))
+		a.AwaitPods("v1", 1)
+		defer frozen.Freeze()()
+		finish := a.UnderLoad(edge.Entrances...)
+
+		a.CLI("promote")
+		a.AwaitRouted(corev1.ConditionFalse, "ProxyBehind", frozen.HTTP, "older configuration")
+		a.AwaitMessage("held", frozen.HTTP)
+		a.HeldAt(2)
+		assert.NotContains(a.T, a.Routed().Message, healthy.HTTP)
+		assert.InDelta(a.T, 1, a.Metric(controller, "rollouts_edge_proxies_behind"), 0)
+
+		a.CLI("abort")
+		a.Serves("v1", 100, edge.Entrances[0])
+		keeps(a, "v2", 2)
+		a.AwaitMessage("aborted", "held", frozen.HTTP)
+		assert.Zero(a.T, a.Events("AbortConfirmed"))
+		finish()
+
+		require.NoError(a.T, edge.List(a.Ctx(), healthy))
+		a.AwaitPods("v2", 0)
+		a.AwaitRouted(corev1.ConditionTrue)
+		scene.Becomes(a, 1, func() int { return a.Events("AbortConfirmed", healthy.HTTP) })
+	})
+}
+
+func TestAFrozenProxyHoldsAHeaderStepThePromotionAndTheOldPods(t *testing.T) {
+	a := newApp(t)
+	edge := a.NginxEdge()
+	frozen := edge.Replicas[1]
+	a.StartController(withFlags(edge.Flag, noSettle))
+	a.Start("scaleDownDelaySeconds: 1, " + withHeaderRoutes("{setWeight: 50}, {pause: {}}, "+headerStep("exact: insider")))
+
+	thaw := frozen.Freeze()
+	defer func() { thaw() }()
+	a.CLI("promote")
+	a.Serves("v2", 100, edge.Entrances[0].With("X-User", "insider"))
+	a.HeldAt(2)
+	thaw()
+	a.AwaitPause(3)
+	a.ServesNow("v2", 100, edge.Entrances[1].With("X-User", "insider"))
+
+	thaw = frozen.Freeze()
+	a.CLI("promote")
+	a.Serves("v2", 100, edge.Entrances[0])
+	a.HeldAt(4)
+	a.CLI("promote", "--full")
+	a.AwaitHealthy()
+	a.AwaitMessage("old pods are kept", frozen.HTTP)
+	keeps(a, "v1", 2)
+	thaw()
+	a.AwaitPods("v1", 0)
+	scene.Becomes(a, "", func() string { return a.Rollout().Status.Message })
+}
+
+func TestAServiceWithNoProxyConfirmsNothingAndItsMarkerIsSweptUp(t *testing.T) {
+	a := newApp(t)
+	edge := a.RouterEdge()
+	a.EditRoute("main", func(route *routev1.Route) { route.Labels["app"] = "web" })
+	require.NoError(t, edge.List(a.Ctx()))
+	controller := a.StartController(withFlags(edge.Flag))
+	a.Deploy(scene.Canary("openshift: {routeSelector: {matchLabels: {app: web}}}", 50))
+	a.Serves("v1", 100, edge.Entrances[0])
+	a.Release("v2")
+	a.AwaitRouted(corev1.ConditionFalse, "ProxyBehind", "has no ready endpoint")
+	a.HeldAt(0)
+
+	// The marker has the Route's labels, and the selector still does not pick it.
+	markers := a.Markers()
+	require.Len(t, markers, 1)
+	marker := a.GetRoute(markers[0])
+	assert.Equal(t, "web", marker.Labels["app"])
+	assert.Equal(t, map[string]string{"external-dns.alpha.kubernetes.io/controller": "rollouts-edge"}, marker.Annotations)
+	assert.Zero(t, a.Events("RoutingObjectRefused"))
+
+	// The way out is to take the flag off.
+	controller.Kill()
+	a.StartController(withFlags())
+	a.AwaitPause(1)
+	scene.Becomes(a, nil, a.Markers)
+}
