@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -128,7 +130,9 @@ func checkOfficialChartValues(t *testing.T, example string) {
 		var additions []struct{ Value rbacv1.PolicyRule }
 		require.NoError(t, yaml.Unmarshal([]byte(role), &additions))
 		for _, addition := range additions {
-			ours = append(ours, addition.Value)
+			if !slices.ContainsFunc(ours, func(rule rbacv1.PolicyRule) bool { return reflect.DeepEqual(rule, addition.Value) }) {
+				ours = append(ours, addition.Value)
+			}
 		}
 	}
 	assert.ElementsMatch(t, ours, values.ProviderRBAC.AdditionalRules)
@@ -165,7 +169,7 @@ func TestEveryEventReasonAndMetricIsInTheManual(t *testing.T) {
 		manual += text
 	}
 	declared, found := regexp.MustCompile(`[Rr]eason\w+ += "(\w+)"|"(rollouts_edge_\w+)"`), 0
-	for _, source := range read(t, "../rollout/*/*.go", "../rollout/*/*/*.go", "../internal/decision/*.go") {
+	for _, source := range read(t, "../rollout/*/*.go", "../rollout/*/*/*.go", "../internal/decision/*.go", "../internal/proxies/metrics.go") {
 		for _, match := range declared.FindAllStringSubmatch(source, -1) {
 			found++
 			assert.True(t, strings.Contains(manual, "`"+match[1]+match[2]+"`"), match[0]) //nolint:testifylint // a failure should not print the manual

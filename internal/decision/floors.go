@@ -76,28 +76,50 @@ func (s Snapshot) allReplicaSets() map[string]*appsv1.ReplicaSet {
 // serving counts the pods that are endpoints. With minReadySeconds that is more than are available.
 func serving(rs *appsv1.ReplicaSet) int32 { return max(rs.Status.ReadyReplicas, ready(rs)) }
 
+func (b backends) weighted() sets.Set[string] {
+	hashes := sets.New[string]()
+	for each, weight := range b {
+		if weight > 0 {
+			hashes.Insert(each.hash)
+		}
+	}
+	return hashes
+}
+
+// sizes returns the size of each ReplicaSet that has a weight, and whether one has shrunk since it was last observed.
+func (s Snapshot) sizes(next backends) (sizes map[string]int32, shrunk bool) {
+	sizes = map[string]int32{}
+	for hash := range next.weighted() {
+		if rs := s.ReplicaSets[hash]; rs != nil {
+			sizes[hash] = ptr.Deref(rs.Spec.Replicas, 1)
+			shrunk = shrunk || sizes[hash] < s.Observed.sizes[hash]
+		}
+	}
+	return sizes, shrunk
+}
+
 // floors returns the size that each ReplicaSet must keep, by name.
 func (s Snapshot) floors(desired Desired, asked int32, endpointsPending bool) (floors map[string]int32) {
 	if s.Settle == 0 && !s.Confirms {
 		return nil
 	}
 	status, next := s.Rollout.Status, s.backends(desired, endpointsPending)
-	draining, weighted := s.draining(next), sets.New[string]()
-	for each, weight := range next {
-		if weight > 0 {
-			weighted.Insert(each.hash)
-		}
-	}
+	draining, weighted := s.draining(next), next.weighted()
+	_, shrunk := s.sizes(next)
 	for hash, rs := range s.allReplicaSets() {
 		// The engine moves a selector and removes the pods in one pass, before any cache shows the move.
 		selected := hash == s.Services[s.strategy().CanaryService].Hash || hash == s.Services[s.strategy().StableService].Hash
 		floor := min(s.size(rs), serving(rs))
-		switch current := hash == status.CurrentPodHash; {
+		switch current, stable := hash == status.CurrentPodHash, hash == status.StableRS; {
 		case draining.Has(hash):
-		case hash == status.StableRS:
+		case stable && (!s.releasing() || !weighted.Has(hash)):
 			floor = 0
+		case stable:
+			floor = s.paced(floor, shrunk)
 		case current && weighted.Has(hash) && desired.Weight > asked:
-			floor = min(floor, s.podsFor(desired.Weight))
+			floor = max(s.paced(floor, shrunk), min(floor, s.podsFor(desired.Weight)))
+		case current && weighted.Has(hash):
+			floor = s.paced(floor, shrunk)
 		case current && selected && core.Aborted(s.Rollout):
 		case !current && (selected || weighted.Has(hash)):
 		default:
@@ -111,6 +133,19 @@ func (s Snapshot) floors(desired Desired, asked int32, endpointsPending bool) (f
 		}
 	}
 	return floors
+}
+
+// paced returns how many of a revision's pods must stay while it still has a weight. Proxies send requests to a deleted pod until
+// they hear of it, and try up to three pods for each. So two go at a time, or a tenth of many, and the settle time lies between.
+func (s Snapshot) paced(pods int32, justShrunk bool) int32 {
+	const few, part = 2, 10
+	switch {
+	case s.Settle == 0:
+		return 0
+	case justShrunk || !s.Observed.shrunk.IsZero():
+		return pods
+	}
+	return pods - max(few, pods/part)
 }
 
 // size returns a ReplicaSet's size, less its part of a scale-down that the user or an HPA has asked for since it was last scaled.

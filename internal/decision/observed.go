@@ -28,6 +28,9 @@ type Observed struct {
 
 	backends backends
 	draining sets.Set[string]
+	// shrunk is when one of sizes last fell, or zero once the settle time is over.
+	sizes  map[string]int32
+	shrunk time.Time
 }
 
 // Writing reports whether writes are on their way.
@@ -41,6 +44,12 @@ func (s Snapshot) Observe(desired Desired, outcomes map[string]core.Outcome, inS
 	next := Observed{Desired: desired, Outcomes: outcomes, Since: now, Written: last.Written, Highest: desired.Weight, Served: last.Served}
 	next.backends = s.backends(desired, s.endpointsWait(s.probe(), now).pending)
 	next.draining = s.draining(next.backends)
+	var shrunk bool
+	if next.sizes, shrunk = s.sizes(next.backends); shrunk {
+		next.shrunk = now
+	} else if now.Sub(last.shrunk) < s.Settle {
+		next.shrunk = last.shrunk
+	}
 	switch {
 	case slices.ContainsFunc(slices.Collect(maps.Values(outcomes)), outstanding):
 		next.Written = time.Time{}
@@ -69,10 +78,11 @@ func outstanding(outcome core.Outcome) bool {
 	return len(outcome.Unwritten) > 0 || outcome.Unread || slices.ContainsFunc(outcome.Findings, waits)
 }
 
-// settlesIn returns how much of the settle time is left, or zero.
+// settlesIn returns when a settle time is next over, or zero.
 func (s Snapshot) settlesIn(now time.Time) time.Duration {
-	if s.Observed.draining.Len() == 0 || s.Observed.Written.IsZero() {
-		return 0
+	left := func(since time.Time) time.Duration { return max(0, since.Add(s.Settle).Sub(now)) }
+	if s.Observed.draining.Len() == 0 {
+		return left(s.Observed.shrunk)
 	}
-	return max(0, s.Observed.Written.Add(s.Settle).Sub(now))
+	return core.Sooner(left(s.Observed.Written), left(s.Observed.shrunk))
 }

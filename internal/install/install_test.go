@@ -7,6 +7,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 )
 
 func TestTheImageIsWrittenAsGiven(t *testing.T) {
@@ -30,4 +33,32 @@ func TestThePermissionsForGeneratedRoutesAreOptIn(t *testing.T) {
 		assert.Equal(t, wanted, strings.Contains(string(manifest), "routes/custom-host"))
 		assert.Equal(t, 1, strings.Count(string(manifest), "endpointslices"), "only the controller's own role gains rules")
 	}
+}
+
+func TestWhatMarkersNeedIsOptIn(t *testing.T) {
+	plain, err := Render(t.Context(), Namespaced, Options{})
+	require.NoError(t, err)
+	assert.NotContains(t, string(plain), "rollouts-edge-marker")
+
+	manifest, err := Render(t.Context(), Namespaced, Options{Proxies: true})
+	require.NoError(t, err)
+	assert.Contains(t, string(manifest), "routes/custom-host")
+	var service corev1.Service
+	var controller appsv1.Deployment
+	for document := range strings.SplitSeq(string(manifest), "\n---\n") {
+		if strings.Contains(document, "name: rollouts-edge-marker") {
+			require.NoError(t, yaml.Unmarshal([]byte(document), &service))
+		} else if strings.Contains(document, "\nkind: Deployment") {
+			require.NoError(t, yaml.Unmarshal([]byte(document), &controller))
+		}
+	}
+	assert.Equal(t, controller.Spec.Selector.MatchLabels, service.Spec.Selector)
+	var targets, ports []string
+	for _, port := range service.Spec.Ports {
+		targets = append(targets, port.TargetPort.StrVal)
+	}
+	for _, port := range controller.Spec.Template.Spec.Containers[0].Ports {
+		ports = append(ports, port.Name)
+	}
+	assert.ElementsMatch(t, ports, targets)
 }

@@ -181,6 +181,7 @@ func (f *follower) probe(ctx context.Context, p *proxy, described core.Marker) {
 			return
 		}
 		described.Token = each.text
+		f.metrics.probes.WithLabelValues(f.fleet.String()).Inc()
 		loaded, err := f.fleet.kind.Loaded(described, prober(ctx, p.address, described.Host))
 		if loaded {
 			p.loaded, p.seen, p.behind = each.made, time.Now(), time.Time{}

@@ -7,6 +7,7 @@ import (
 
 type metrics struct {
 	seconds *prometheus.HistogramVec
+	probes  *prometheus.CounterVec
 	behind  *prometheus.Desc
 }
 
@@ -17,17 +18,19 @@ func newMetrics(fleets []Fleet) metrics {
 			Help:    "Time from a Rollout's last write until every proxy had confirmed it.",
 			Buckets: []float64{0.5, 1, 2, 3, 5, 7.5, 10, 15, 30, 60, 300},
 		}, []string{"proxy"}),
+		probes: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "rollouts_edge_proxy_probes_total", Help: "Times that a proxy was asked for a token."}, []string{"proxy"}),
 		behind: prometheus.NewDesc("rollouts_edge_proxies_behind", "Proxies that have yet to confirm a write.", []string{"proxy"}, nil),
 	}
 	for _, fleet := range fleets {
 		m.seconds.WithLabelValues(fleet.String())
+		m.probes.WithLabelValues(fleet.String())
 	}
 	return m
 }
 
 // Collectors returns the metrics, which have a series for each KIND/NAME of --proxy.
 func (c *Confirmer) Collectors() []prometheus.Collector {
-	return []prometheus.Collector{c.metrics.seconds, prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+	return []prometheus.Collector{c.metrics.seconds, c.metrics.probes, prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		for _, fleet := range c.Fleets {
 			out <- prometheus.MustNewConstMetric(c.metrics.behind, prometheus.GaugeValue, float64(c.behind(fleet)), fleet.String())
 		}

@@ -47,9 +47,7 @@ func (c *Confirmer) markerName(fleet Fleet, ro *v1alpha1.Rollout) types.Namespac
 func (c *Confirmer) describe(fleet Fleet, ro *v1alpha1.Rollout, like metav1.Object) core.Marker {
 	name := c.markerName(fleet, ro)
 	marker := core.Marker{Proxy: fleet.name, Like: like, Host: name.Name + ".invalid", ObjectMeta: metav1.ObjectMeta{
-		Namespace: name.Namespace, Name: name.Name, Labels: map[string]string{core.MarkerLabel: c.controller()},
-		// external-dns skips what names another controller.
-		Annotations: map[string]string{"external-dns.alpha.kubernetes.io/controller": core.FieldManager},
+		Namespace: name.Namespace, Name: name.Name, Labels: map[string]string{core.MarkerLabel: c.controller()}, Annotations: core.NoDNS(),
 	}}
 	if !fleet.kind.Shared {
 		marker.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: core.KindRollout, Name: ro.Name, UID: ro.UID}}

@@ -9,6 +9,8 @@ ports:
 # Further fields of the container, such as env, resources and probes, and of the pod's spec.
 container: {}
 pod: {}
+# How long a deleted pod goes on serving, so that proxies can drop it first. 0 or a preStop hook of your own turns it off.
+preStopSleepSeconds: 10
 
 steps:
   - setWeight: 20

@@ -35,7 +35,7 @@ func BenchmarkController(b *testing.B) {
 		measure func(*testing.B, *lab.Lab)
 	}{
 		{"Routes", measureRoutes}, {"Ingresses", measureIngresses}, {"Reactions", measureReactions}, {"ManyRoutes", measureManyRoutes}, {"ManyRollouts", measureManyRollouts},
-		{"Hanging", measureHanging}, {"Selectors", measureSelectors}, {"Unused", measureUnused},
+		{"Hanging", measureHanging}, {"Selectors", measureSelectors}, {"Unused", measureUnused}, {"Confirmation", measureConfirmation},
 	} {
 		b.Run(part.name, func(b *testing.B) {
 			// A lab for each part, so that none is measured while the last one's objects are being removed.

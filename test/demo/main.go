@@ -37,17 +37,17 @@ func run(ctx context.Context, stay bool) error {
 	if err := lab.Isolate(doors...); err != nil {
 		return err
 	}
-	l, err := lab.Start(ctx, lab.Options{Name: name, Progress: say})
+	l, err := lab.Start(ctx, lab.Options{Name: name, Progress: say, Replicas: 2, Reloads: lab.RealReloads})
 	if err != nil {
 		return err
 	}
 	defer l.Stop()
-	say("starting the controller, and applying examples/demo.yaml")
+	say("starting the controller with --proxy for two replicas of each proxy, and applying examples/demo.yaml")
 	example, err := os.ReadFile(filepath.Join(l.Root, "examples", "demo.yaml"))
 	if err != nil {
 		return err
 	}
-	_, startErr := l.StartController(lab.ControllerOptions{})
+	_, startErr := l.StartController(lab.ControllerOptions{Args: l.ProxyFlags()})
 	_, secretErr := l.IssueCertificate(ctx, namespace, "web-tls", "www.example.com", "internal.example.com", "shop.example.com")
 	if err := errors.Join(startErr, secretErr, l.Apply(ctx, namespace, example)); err != nil {
 		return err

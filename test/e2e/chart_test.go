@@ -1,15 +1,19 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 
+	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/rollouts-edge/rollouts-edge/test/lab"
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
@@ -75,5 +79,23 @@ func TestTheChartsSchemaRefusesMistakes(t *testing.T) {
 		out, err := helm(a, values, "template")
 		require.ErrorContains(t, err, "schema")
 		assert.Contains(t, out, says)
+	}
+}
+
+func TestTheChartsPodsSleepBeforeTheyStop(t *testing.T) {
+	a := newApp(t)
+	for _, row := range []struct{ values, kube, lifecycle string }{
+		{"", "1.34", "{preStop: {sleep: {seconds: 10}}}"},
+		{"pod: {terminationGracePeriodSeconds: 4}, container: {lifecycle: {stopSignal: SIGINT}}", "1.34", "{preStop: {sleep: {seconds: 4}}, stopSignal: SIGINT}"},
+		{"container: {lifecycle: {preStop: {exec: {command: [drain]}}}}", "1.34", "{preStop: {exec: {command: [drain]}}}"},
+		{"preStopSleepSeconds: 0", "1.34", "null"},
+		{"", "1.29", "null"},
+	} {
+		out, err := helm(a, "{image: a, "+row.values+"}", "template", "--show-only=templates/rollout.yaml", "--kube-version="+row.kube)
+		require.NoError(t, err)
+		var ro v1alpha1.Rollout
+		var want *corev1.Lifecycle
+		require.NoError(t, errors.Join(yaml.Unmarshal([]byte(out), &ro), yaml.Unmarshal([]byte(row.lifecycle), &want)))
+		assert.Equal(t, want, ro.Spec.Template.Spec.Containers[0].Lifecycle, row.values)
 	}
 }

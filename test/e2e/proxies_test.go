@@ -132,7 +132,7 @@ func TestAServiceWithNoProxyConfirmsNothingAndItsMarkerIsSweptUp(t *testing.T) {
 	require.Len(t, markers, 1)
 	marker := a.GetRoute(markers[0])
 	assert.Equal(t, "web", marker.Labels["app"])
-	assert.Equal(t, map[string]string{"external-dns.alpha.kubernetes.io/controller": "rollouts-edge"}, marker.Annotations)
+	assert.Equal(t, map[string]string{"external-dns.alpha.kubernetes.io/controller": "rollouts-edge", "external-dns.kubernetes.io/controller": "rollouts-edge"}, marker.Annotations)
 	assert.Zero(t, a.Events("RoutingObjectRefused"))
 
 	// The way out is to take the flag off.

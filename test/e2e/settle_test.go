@@ -95,6 +95,22 @@ func TestTheSettleTimeLeavesOtherRolloutsAlone(t *testing.T) {
 	a.AwaitPods("v1", 0)
 }
 
+// Traefik, like NGINX, tries three pods for a request. If all six went at once, it would find three that are gone.
+func TestARevisionThatKeepsAWeightLosesAFewPodsAtATime(t *testing.T) {
+	a := newApp(t)
+	a.Spec, a.Grace = "replicas: 8", 0
+	edge := a.NginxEdge()
+	a.StartController(withFlags("--proxy-settle=5s"))
+	a.Deploy(dynamic + scene.Canary(viaPublic, 75))
+	finish := a.UnderLoad(edge.Entrances...)
+	a.Release("v2")
+	for _, left := range []int{6, 4, 2} {
+		a.AwaitPods("v1", left)
+	}
+	a.Serves("v2", 75, edge.Entrances...)
+	finish()
+}
+
 // The routers reload 5 seconds apart, nothing asks them, and a pod stops listening as it is deleted.
 func TestNoRequestFailsWithinTheSettleTime(t *testing.T) {
 	a := newApp(t)

@@ -115,8 +115,8 @@ func (l *Lab) StartController(options ControllerOptions) (*Controller, error) {
 
 // listAsPod makes a controller an endpoint of the marker's Service while it runs, in place of the simulated pod of its Deployment.
 func (l *Lab) listAsPod(process *Process, namespace, metrics, healthz string) error {
-	name, ports := "controller-"+metrics, fmt.Sprintf("{name: metrics, port: %s}, {name: healthz, port: %s}", metrics, healthz)
 	const service = "rollouts-edge-marker"
+	name, ports := service+"-"+metrics, fmt.Sprintf("{name: metrics, port: %s}, {name: healthz, port: %s}", metrics, healthz)
 	_, err := l.Kube.CoreV1().Services(namespace).Patch(l.ctx, service, types.MergePatchType, []byte(`{"spec":{"selector":{"lab":"no-pod"}}}`), metav1.PatchOptions{})
 	err = errors.Join(err, l.Apply(l.ctx, namespace, endpointSlice(name, service, ports, nodeAddress)))
 	l.running.Go(func() {

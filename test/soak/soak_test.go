@@ -1,4 +1,4 @@
-// Package soak runs releases under traffic while it kills controllers, freezes them, restarts the API server and fails calls.
+// Package soak runs releases under traffic while it kills controllers, freezes them and proxies, restarts the API server and fails calls.
 package soak
 
 import (
@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -18,9 +19,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admission/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 	"github.com/rollouts-edge/rollouts-edge/test/lab"
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
 )
@@ -67,6 +70,7 @@ var faults = []fault{
 	{"a webhook that hangs", webhookGives(lab.Verdict{Hang: true})},
 	{"a webhook that refuses", webhookGives(lab.Verdict{Refusal: "frozen"})},
 	{"a deposed leader", (*soak).depose},
+	{"a frozen proxy", (*soak).freezeProxy},
 }
 
 // after strikes at a random moment while the controller acts on the command.
@@ -82,7 +86,7 @@ func after(strike func(*soak)) func(*soak, func()) func() {
 
 func TestReleasesConvergeUnderFaults(t *testing.T) {
 	scene.Patience = 3 * time.Minute
-	l, err := lab.Start(context.Background(), lab.Options{Name: "soak"}) // it must outlive the test's context, for the clean-up
+	l, err := lab.Start(context.Background(), lab.Options{Name: "soak", Replicas: 2}) // it must outlive the test's context, for the clean-up
 	require.NoError(t, err)
 	t.Cleanup(l.Stop)
 	s := &soak{App: scene.New(t, l), random: rand.New(rand.NewPCG(*seed, 0)), declared: map[string]scene.UserPart{}, stable: "v1", listed: objects}
@@ -94,7 +98,7 @@ func TestReleasesConvergeUnderFaults(t *testing.T) {
 	s.revive()
 	for i := range objects {
 		name := fmt.Sprint("entry-", i)
-		s.entrances = append(s.entrances, s.Ingress(name), s.Route(name))
+		s.entrances = slices.Concat(s.entrances, l.Fleets[lab.PublicClass].At(s.Ingress(name).URL), l.Fleets[lab.RouterName].At(s.Route(name).URL))
 		s.declared[name] = s.Declared(name)
 	}
 	s.Deploy(s.strategy())
@@ -107,6 +111,12 @@ func TestReleasesConvergeUnderFaults(t *testing.T) {
 		}
 		s.release(round, faults[order[round%len(faults)]])
 	}
+	s.Await(func() error {
+		if s.revive(); len(s.Markers()) > 0 {
+			return fmt.Errorf("markers are left: %q", s.Markers())
+		}
+		return nil
+	})
 	t.Logf("seed %d: %d rounds, %d requests, none failed", *seed, *rounds, finish().Total)
 }
 
@@ -134,6 +144,7 @@ func (s *soak) release(round int, f fault) {
 				return fmt.Errorf("the Rollout is %+v", state)
 			}
 			require.NoError(s.T, s.allAt(weight), "step %d passed before its weight was everywhere", step-1)
+			s.ServesNow(version, float64(weight), s.entrances[:4]...)
 			return nil
 		}
 	}
@@ -143,7 +154,7 @@ func (s *soak) release(round int, f fault) {
 	stage(1, func() { s.CLI("promote") }, pausedWith(3, 70))
 	s.listed = objects - s.random.IntN(3)
 	stage(2, func() { s.Submit(s.strategy()) }, func() error { return s.allAt(70) })
-	s.Serves(version, 70, s.entrances[:2]...)
+	s.Serves(version, 70, s.entrances[:4]...)
 	command, phase := "abort", "Degraded"
 	if !aborts {
 		command, phase, s.stable = "promote", "Healthy", version
@@ -154,7 +165,7 @@ func (s *soak) release(round int, f fault) {
 		}
 		return s.allAt(0)
 	})
-	s.Serves(s.stable, 100, s.entrances[:2]...)
+	s.Serves(s.stable, 100, s.entrances[:4]...)
 	s.CheckStoredRouting(s.Ctx())
 	s.gateway.Drain()
 }
@@ -162,7 +173,7 @@ func (s *soak) release(round int, f fault) {
 // allAt checks every listed object's weight, that every other Route is as declared, and that no other canary exists.
 func (s *soak) allAt(weight int) error {
 	var errs []error
-	ingresses := s.Ingresses()
+	ingresses := slices.DeleteFunc(s.Ingresses(), func(ing networkingv1.Ingress) bool { return core.IsMarker(&ing) })
 	ro := s.Rollout()
 	// An abort deletes a canary that admission keeps it from updating.
 	if len(ingresses) > objects+s.listed || len(ingresses) < objects+s.listed && !ro.Status.Abort {
@@ -190,9 +201,9 @@ func (s *soak) allAt(weight int) error {
 func (s *soak) revive() {
 	for i, replica := range s.replicas {
 		if replica == nil || replica.Exited() {
-			s.replicas[i] = s.StartController(lab.ControllerOptions{Server: s.gateway.URL, Args: []string{
+			s.replicas[i] = s.StartController(lab.ControllerOptions{Server: s.gateway.URL, Args: append(s.Lab.ProxyFlags(),
 				"--leader-elect=true", "--leader-election-lease-duration=4s", "--leader-election-renew-deadline=3s", "--leader-election-retry-period=500ms",
-			}})
+			)})
 		}
 	}
 }
@@ -231,6 +242,15 @@ func (s *soak) replaceLeader(stop func(*lab.Controller)) {
 	}
 	require.Equal(s.T, 1, leaders)
 	scene.Becomes(s.App, true, func() bool { return holder() != first })
+}
+
+// freezeProxy has one replica of a proxy lose its watch for two to eight seconds.
+func (s *soak) freezeProxy(command func()) func() {
+	fleet := s.Lab.Fleets[[]string{lab.PublicClass, lab.RouterName}[s.random.IntN(2)]]
+	thaw := fleet.Replicas[s.random.IntN(2)].Freeze()
+	time.AfterFunc(2*time.Second+time.Duration(s.random.Int64N(int64(6*time.Second))), thaw)
+	command()
+	return thaw
 }
 
 // webhookGives has admission give a verdict on a third of the objects, for one to four seconds.

@@ -33,7 +33,13 @@
 {{- with $routing }}{{ $_ := set $canary "trafficRouting" . }}{{ end }}
 {{- $ports := list }}
 {{- range .Values.ports }}{{ $ports = append $ports (dict "name" .name "containerPort" .containerPort) }}{{ end }}
-{{- $container := merge (dict "name" $name "image" .Values.image "ports" $ports) .Values.container -}}
+{{- $container := merge (dict "name" $name "image" .Values.image "ports" $ports) .Values.container }}
+
+{{- /* Kubernetes has the sleep action from 1.30, and refuses one that outlasts the grace period. */}}
+{{- $sleep := min (.Values.preStopSleepSeconds | default 0) (dig "terminationGracePeriodSeconds" 30 (.Values.pod | default dict)) }}
+{{- if and (gt $sleep 0) (not (dig "lifecycle" "preStop" nil $container)) (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
+  {{- $container = merge $container (dict "lifecycle" (dict "preStop" (dict "sleep" (dict "seconds" $sleep)))) }}
+{{- end -}}
 apiVersion: argoproj.io/v1alpha1
 kind: Rollout
 {{ include "app.metadata" (list . (dict "name" $name)) }}

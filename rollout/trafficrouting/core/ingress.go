@@ -41,6 +41,11 @@ func NewIngressCache(store cache.Indexer) (*Cache[*networkingv1.Ingress], error)
 	})
 }
 
+// NoDNS returns the annotations with which external-dns skips an object, as one that names another controller.
+func NoDNS() map[string]string {
+	return map[string]string{"external-dns.alpha.kubernetes.io/controller": FieldManager, "external-dns.kubernetes.io/controller": FieldManager}
+}
+
 // ServicePaths yields each path that leads to a Service, with its rule's host.
 func ServicePaths(ing *networkingv1.Ingress) iter.Seq2[string, networkingv1.HTTPIngressPath] {
 	return func(yield func(string, networkingv1.HTTPIngressPath) bool) {

@@ -132,11 +132,7 @@ func mergeAnnotations(current *ingress, next record, wanted map[string]string, o
 // wantedAnnotations returns all that we write on a canary, apart from overrides.
 func wantedAnnotations(spec *routing.Nginx, stable, current *ingress, weight int32, maxWeight *int32) map[string]string {
 	p := prefix(spec.Prefix())
-	// external-dns skips an Ingress that names another controller.
-	wanted := map[string]string{
-		"external-dns.alpha.kubernetes.io/controller": core.FieldManager,
-		"external-dns.kubernetes.io/controller":       core.FieldManager,
-	}
+	wanted := core.NoDNS()
 	copied := []string{classAnnotation}
 	for _, name := range inherited {
 		copied = append(copied, p.key(name))
