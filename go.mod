@@ -3,6 +3,7 @@ module github.com/rollouts-edge/rollouts-edge
 go 1.26.1
 
 require (
+	github.com/agnivade/levenshtein v1.2.1
 	github.com/argoproj/argo-rollouts v1.10.1
 	github.com/argoproj/pkg v0.13.6
 	github.com/evanphx/json-patch/v5 v5.9.11

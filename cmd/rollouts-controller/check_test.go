@@ -2,7 +2,10 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -116,4 +119,82 @@ func TestWrongUseSaysWhatToDo(t *testing.T) {
 	out, _, err := execute("", "check", "-f", examplePath, "absent.yaml")
 	require.ErrorIs(t, err, errFindings)
 	assert.Contains(t, out, "absent.yaml: error: no such file")
+}
+
+// rolloutWith returns a Rollout with further entries at each level, given in YAML under the level's name.
+func rolloutWith(level, entry string) string {
+	text := `{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: web, METADATA}, TOP spec: {SPEC selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {POD containers: [{name: web, image: web}]}},
+  strategy: {STRATEGY canary: {stableService: stable, canaryService: canary, CANARY}}}}`
+	return regexp.MustCompile(`[A-Z]{3,}`).ReplaceAllStringFunc(text, func(found string) string {
+		if found == level {
+			return entry + ","
+		}
+		return ""
+	})
+}
+
+func TestAMisplacedOrMisspeltFieldIsNamedWithItsPlace(t *testing.T) {
+	const routing, steps = "trafficRouting: {nginx: {stableIngress: a}}", "steps: [{setWeight: 20}]"
+	for _, row := range []struct{ level, entry, says string }{
+		{"TOP", routing, "error: Rollout default/web: trafficRouting: unknown key; write trafficRouting under spec.strategy.canary"},
+		{"SPEC", routing, "error: Rollout default/web: spec.trafficRouting: unknown key; write trafficRouting under spec.strategy.canary"},
+		{"SPEC", steps, "error: Rollout default/web: spec.steps: unknown key; write steps under spec.strategy.canary"},
+		{"SPEC", "trafficRooting: {}", "error: Rollout default/web: spec.trafficRooting: unknown key; write trafficRouting under spec.strategy.canary"},
+		{"SPEC", "stratgy: {}", "error: Rollout default/web: spec.stratgy: unknown key; write strategy under spec"},
+		{"POD", "strategy: {}", "error: Rollout default/web: spec.template.spec.strategy: unknown key; write strategy under spec"},
+		{"POD", steps, "write steps under spec.strategy.canary"},
+		{"METADATA", steps, "write steps under spec.strategy.canary"},
+		{"STRATEGY", steps, "spec.strategy.steps: unknown key; write steps under spec.strategy.canary"},
+		{"CANARY", "step: []", "write steps under spec.strategy.canary"},
+		{"CANARY", "openshift: {}", "write openshift under spec.strategy.canary.trafficRouting"},
+		{"CANARY", "steps: [{setWeight: 20, " + routing + "}]", "steps[0].trafficRouting: unknown key; write trafficRouting under spec.strategy.canary"},
+		{"CANARY", "trafficRouting: {nginx: {stableIngress: a, " + steps + "}}", "nginx.steps: unknown key; write steps under spec.strategy.canary"},
+		{"SPEC", "replica: 3", "warning: Rollout default/web: spec.replica: unknown key, which the API server may drop; write replicas under spec"},
+		{"POD", "fieldOfANewerRelease: true", "errors: 0, warnings: 1"},
+		{"POD", "name: web", "errors: 0, warnings: 1"},
+	} {
+		out, _, _ := execute("---\n"+rolloutWith(row.level, row.entry), "check", "-f", "-")
+		assert.Contains(t, out, row.says)
+	}
+}
+
+func TestTheServicesMustSelectTheWorkloadsPods(t *testing.T) {
+	const manifests = `---
+{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: web}, spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web},
+  strategy: {canary: {stableService: stable, canaryService: canary, trafficRouting: {nginx: {stableIngress: public}}}}}}
+--- {apiVersion: v1, kind: Service, metadata: {name: stable}, spec: {selector: {app: web}}}
+--- {apiVersion: v1, kind: Service, metadata: {name: canary}, spec: {selector: {app: web}}}
+--- {apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {template: {metadata: {labels: {app: %s}}}}}`
+	for says, workload := range map[string][2]string{
+		"errors: 0, warnings: 1": {"web", "web"}, `Service "canary" has unmatch label "app"`: {"web", "shop"}, `Deployment "web" of workloadRef is not in the input`: {"other", "shop"},
+	} {
+		out, _, _ := execute(fmt.Sprintf(manifests, workload[0], workload[1]), "check", "-f", "-")
+		assert.Contains(t, out, says)
+	}
+}
+
+func TestAFolderMayHoldOtherToolsFiles(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"kustomization.yaml": "resources: [web.yaml]\n", "values.yaml": "replicas: 3\n", "patch.yaml": "- {op: remove, path: /spec/replicas}\n", "web.yaml": example(t, "", ""),
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	out, _, err := execute("", "check", "-f", dir)
+	require.NoError(t, err)
+	assert.Contains(t, out, "errors: 0, warnings: 2")
+
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "service.yaml"), []byte("metadata: {name: web}\n"), 0o600))
+	_, _, err = execute("", "check", "-f", dir)
+	assert.ErrorIs(t, err, errFindings, "a manifest that lacks its kind")
+}
+
+func TestObjectsWithNoNamespaceAreInTheOneThatABlockNames(t *testing.T) {
+	for _, block := range []string{"routes: [shop/main]", "routes: [main], namespace: shop"} {
+		out, _, err := execute("---\n"+rolloutWith("CANARY", "trafficRouting: {plugins: {argoproj-labs/openshift: {"+block+"}}}")+
+			"\n--- {apiVersion: route.openshift.io/v1, kind: Route, metadata: {name: main, namespace: shop}, spec: {to: {name: stable}}}", "check", "-f", "-")
+		require.NoError(t, err, out)
+		assert.Contains(t, out, "errors: 0, warnings: 2", "only the Services are not checked")
+	}
 }

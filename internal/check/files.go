@@ -122,6 +122,10 @@ func (r *FileReport) addMissing(l *loaded, each sourcedRollout, kind, name strin
 
 func (r *FileReport) checkServices(l *loaded, each sourcedRollout) {
 	canary := each.rollout.Spec.Strategy.Canary
+	labelled, err := l.withPodLabels(each.rollout)
+	if err != nil {
+		r.add(each.finding(Warning, reasonUnchecked, err.Error()))
+	}
 	pair := ptr.Deref(canary.PingPong, v1alpha1.PingPongSpec{})
 	for _, named := range []struct {
 		name string
@@ -134,8 +138,8 @@ func (r *FileReport) checkServices(l *loaded, each sourcedRollout) {
 		case named.name == "":
 		case service == nil:
 			r.addMissing(l, each, "Service", named.name)
-		case each.rollout.Spec.WorkloadRef == nil:
-			for _, fault := range validation.ValidateService(validation.ServiceWithType{Service: service, Type: named.role}, each.rollout) {
+		case labelled != nil:
+			for _, fault := range validation.ValidateService(validation.ServiceWithType{Service: service, Type: named.role}, labelled) {
 				r.add(each.finding(Error, reasonInvalid, fault.Error()+"; a Service must select this Rollout's pods, and be no other Rollout's"))
 			}
 		}

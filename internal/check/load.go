@@ -14,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,7 +21,6 @@ import (
 
 	"github.com/rollouts-edge/rollouts-edge/internal/check/input"
 	"github.com/rollouts-edge/rollouts-edge/internal/registry"
-	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 )
 
 // source is an object with the file that it came from.
@@ -43,12 +41,17 @@ func readAll(paths []string, stdin io.Reader) (sources []source, findings []Find
 			sources = append(sources, source{object, name})
 		}
 		for _, fault := range faults {
-			findings = append(findings, Finding{Severity: Error, File: name, Line: fault.Line, Reason: reasonUnreadable, Message: fault.Message})
+			finding := Finding{Severity: Error, File: name, Line: fault.Line, Reason: reasonUnreadable, Message: fault.Message}
+			// A folder may hold other tools' files, such as a chart's values or a patch.
+			if fault.Message == input.NoManifest && name != stdinName && !slices.Contains(paths, name) {
+				finding.Severity, finding.Message = Warning, "this is not a Kubernetes object, so it was passed over"
+			}
+			findings = append(findings, finding)
 		}
 	}
 	for _, path := range expand(paths) {
 		if path == "-" {
-			read("(stdin)", stdin)
+			read(stdinName, stdin)
 		} else if file, err := os.Open(path); err != nil {
 			findings = append(findings, Finding{Severity: Error, File: path, Reason: reasonUnreadable, Message: errors.Unwrap(err).Error() + "; check the path"})
 		} else {
@@ -59,6 +62,9 @@ func readAll(paths []string, stdin io.Reader) (sources []source, findings []Find
 	return sources, findings
 }
 
+const stdinName = "(stdin)"
+
+// expand returns the files to read. A Kustomization, which needs no apiVersion, is none of them.
 func expand(paths []string) (files []string) {
 	for _, path := range paths {
 		entries, err := os.ReadDir(path)
@@ -66,22 +72,14 @@ func expand(paths []string) (files []string) {
 			files = append(files, path)
 		}
 		for _, entry := range entries {
-			if slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name()))) {
+			if !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name()))) {
 				files = append(files, filepath.Join(path, entry.Name()))
 			}
 		}
 	}
-	return files
-}
-
-// defaultNamespace is for objects that name none: the one asked for, or else that of the first Rollout with one.
-func defaultNamespace(asked string, sources []source) string {
-	for _, s := range sources {
-		if s.GroupVersionKind == rolloutKind {
-			asked = cmp.Or(asked, s.Namespace)
-		}
-	}
-	return cmp.Or(asked, metav1.NamespaceDefault)
+	return slices.DeleteFunc(files, func(file string) bool {
+		return slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, filepath.Base(file))
+	})
 }
 
 type sourcedRollout struct {
@@ -93,13 +91,15 @@ type sourcedRollout struct {
 type loaded struct {
 	world
 	rollouts []sourcedRollout
+	// workloads are by their label.
+	workloads map[string]source
 	// kinds holds the kinds that the files have any object of.
 	kinds    map[string]bool
 	findings []Finding
 }
 
 func load(sources []source, namespace string) *loaded {
-	l := &loaded{kinds: map[string]bool{}}
+	l := &loaded{kinds: map[string]bool{}, workloads: map[string]source{}}
 	l.services = map[types.NamespacedName]*corev1.Service{}
 	for _, s := range sources {
 		s.Namespace = cmp.Or(s.Namespace, namespace)
@@ -130,6 +130,9 @@ func (l *loaded) add(s source) (err error) {
 	case classKind:
 		return l.addObject(s, &networkingv1.IngressClass{})
 	default:
+		if slices.Contains(workloadKinds, s.GroupVersionKind) {
+			l.workloads[label(s.Kind, s.Namespace, s.Name)] = s
+		}
 		if resource := registry.Resource(s.GroupVersionKind); resource != nil {
 			return l.addObject(s, resource.New())
 		}
@@ -168,18 +171,6 @@ func (l *loaded) addRollout(s source) error {
 		return wrongType(err)
 	}
 	l.rollouts = append(l.rollouts, sourcedRollout{s, ro})
-
-	// The API server would drop or refuse these. Our own blocks are decoded strictly later.
-	unknown, _ := strictjson.UnmarshalStrict(s.JSON, &v1alpha1.Rollout{}, strictjson.DisallowUnknownFields) // it decoded above
-	for _, err := range unknown {
-		var located strictjson.FieldError
-		if !errors.As(err, &located) {
-			continue
-		}
-		path, ours := located.FieldPath(), routing.Path().String()
-		if strings.HasPrefix(path, "spec.strategy.") && path != ours+".openshift" && !strings.HasPrefix(path, ours+".nginx.") {
-			l.findings = append(l.findings, s.finding(Error, reasonInvalid, path+": unknown key; check its spelling, case and indentation"))
-		}
-	}
+	l.findings = append(l.findings, unknownFields(s)...)
 	return nil
 }

@@ -24,6 +24,12 @@ const MaxSize = 16 << 20
 // maxListDepth bounds lists within lists, each of which is decoded again.
 const maxListDepth = 4
 
+// maxFaults is how many of a file's faults are described.
+const maxFaults = 100
+
+// NoManifest is the message for a document that has nothing of a Kubernetes object.
+const NoManifest = "this is not a Kubernetes object, which has apiVersion and kind; remove the document"
+
 // Object is one Kubernetes object of a file.
 type Object struct {
 	Line int
@@ -53,6 +59,14 @@ func Read(file io.Reader) ([]Object, []Fault) {
 	if fault != nil {
 		return nil, []Fault{*fault}
 	}
+	// A parser takes far more memory for a value than its text does, so these are counted first.
+	marks := 0
+	for _, mark := range []string{"\n", ",", "[", "{", ": ", "- ", "? "} {
+		marks += bytes.Count(text, []byte(mark))
+	}
+	if marks > maxNodes {
+		return nil, []Fault{{Message: fmt.Sprintf("the input exceeds the limit of %d values, counted by its lines, commas, colons, dashes and brackets; divide it into several files", maxNodes)}}
+	}
 	documents, isJSON := jsonDocuments(text)
 	var r reader
 	if !isJSON {
@@ -60,6 +74,9 @@ func Read(file io.Reader) ([]Object, []Fault) {
 	}
 	for _, each := range documents {
 		r.add(each, header{}, 0)
+	}
+	if more := len(r.faults) - maxFaults; more > 0 {
+		r.faults = append(r.faults[:maxFaults], Fault{Message: fmt.Sprintf("there are %d more faults; correct those above first", more)})
 	}
 	return r.objects, r.faults
 }
@@ -72,14 +89,7 @@ func readText(file io.Reader) ([]byte, *Fault) {
 	if len(raw) > MaxSize {
 		return nil, &Fault{Message: fmt.Sprintf("the input is larger than the limit of %d MiB; divide it into several files", MaxSize>>20)}
 	}
-	// A byte-order mark decides. Without one, a manifest's first character is ASCII, so a zero beside it means UTF-16.
-	var unmarked transform.Transformer = transform.Nop
-	if len(raw) > 1 && raw[0] == 0 {
-		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	} else if len(raw) > 1 && raw[1] == 0 {
-		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unmarked), raw)
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	if err != nil {
 		return nil, &Fault{Message: "the text cannot be decoded; save it as UTF-8: " + err.Error()}
 	}
@@ -89,7 +99,7 @@ func readText(file io.Reader) ([]byte, *Fault) {
 	number := 0
 	for line := range bytes.Lines(text) {
 		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, &Fault{number, "this is not UTF-8 or UTF-16 text; save the file as UTF-8"}
+			return nil, &Fault{number, "this is neither UTF-8 text nor UTF-16 with a byte-order mark; save the file as UTF-8"}
 		}
 	}
 	return text, nil
@@ -121,6 +131,7 @@ type header struct {
 		Name      string `json:"name"`
 	} `json:"metadata"`
 	Items json.RawMessage `json:"items"`
+	Spec  json.RawMessage `json:"spec"`
 }
 
 type reader struct {
@@ -150,6 +161,8 @@ func (r *reader) add(doc document, list header, depth int) {
 			r.faults = append(r.faults, Fault{doc.line, fmt.Sprintf("items must be a list of objects, in at most %d levels of lists", maxListDepth)})
 			return
 		}
+	case head.Kind == "" && head.Metadata.Name == "" && head.Spec == nil:
+		r.faults = append(r.faults, Fault{doc.line, NoManifest})
 	case head.Kind == "" || head.APIVersion == "":
 		r.faults = append(r.faults, Fault{doc.line, "this is not a Kubernetes object, which has apiVersion and kind; add them, or remove the document"})
 	default:

@@ -34,7 +34,7 @@ var readable = map[string]struct {
 	"CRLF and a byte-order mark": {"\ufeff" + strings.ReplaceAll(service+"---\n"+service, "\n", "\r\n"), []int{1, 5}},
 	"joined files with marks":    {"\ufeff" + service + "\ufeff---\n" + service, []int{1, 5}},
 	"UTF-16 from PowerShell":     {utf16(unicode.LittleEndian, unicode.UseBOM, "# é\n"+service), []int{2}},
-	"UTF-16 without a mark":      {utf16(unicode.BigEndian, unicode.IgnoreBOM, service), []int{1}},
+	"no-break spaces in text":    {service + "data:\n  a: |\n    \u00a0indented\n  b: \"\u00a0\"\n  c: 10\u00a0km\n", []int{1}},
 	"JSON":                       {"\t" + asJSON + "\n\n" + asJSON, []int{1, 3}},
 	"JSON in UTF-16":             {utf16(unicode.LittleEndian, unicode.UseBOM, "["+asJSON+"]"), []int{1}},
 	"a List":                     {"apiVersion: v1\nkind: List\nitems:\n- &a {apiVersion: v1, kind: Service, metadata: {name: a}}\n- {<<: *a}\n", []int{4, 5}},
@@ -77,6 +77,10 @@ func TestAFaultHasItsCauseAndLine(t *testing.T) {
 		{"just words\n", 5, "not a Kubernetes object"},
 		{"apiVersion: v1\nkind: Service\nmetadata: {name: no}\n", 5, "quote them"},
 		{"apiVersion: v1\nkind: List\nitems: 3\n", 5, "items must be a list"},
+		{"a:\n\u00a0\u00a0b: 1\n", 6, "U+00A0, no-break space"},
+		{"a:\n  b: 1\n \u00a0c:\n    d: 2\n", 7, "U+00A0, no-break space"},
+		{"a:\n  b:\u00a01\n  c: 2\n", 6, "no-break space"},
+		{"a:\n  -\u202fb\n", 6, "U+202F, narrow no-break space"},
 		{aliasBomb(), 5, "aliases expanded"},
 		{"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a, ", 300) + "]\n", 5, "aliases expanded"},
 		{"a: &a [*a]\n", 5, "aliases expanded"},
@@ -87,8 +91,25 @@ func TestAFaultHasItsCauseAndLine(t *testing.T) {
 		assert.Contains(t, faults[0].Message, row.says)
 		assert.Equal(t, row.line, faults[0].Line, row.says)
 	}
+	const says = "this is neither UTF-8 text nor UTF-16 with a byte-order mark; save the file as UTF-8"
 	_, faults := Read(strings.NewReader("a: 1\n# caf\xe9\n"))
-	assert.Equal(t, []Fault{{2, "this is not UTF-8 or UTF-16 text; save the file as UTF-8"}}, faults)
+	assert.Equal(t, []Fault{{2, says}}, faults)
+	for _, order := range []unicode.Endianness{unicode.BigEndian, unicode.LittleEndian} {
+		_, faults = Read(strings.NewReader(utf16(order, unicode.IgnoreBOM, service)))
+		assert.Equal(t, []Fault{{1, says}}, faults)
+	}
+}
+
+func TestMillionsOfSmallValuesAreRefusedUnparsed(t *testing.T) {
+	for _, text := range []string{"[" + strings.Repeat("1,", 7_500_000) + "1]", "a: {" + strings.Repeat("a,", 7_500_000) + "}", strings.Repeat("-\n", 7_500_000), strings.Repeat("- ", 7_500_000)} {
+		var faults []Fault
+		assert.Less(t, testing.AllocsPerRun(1, func() { _, faults = Read(strings.NewReader(text)) }), 1000.0)
+		require.Len(t, faults, 1)
+		assert.Contains(t, faults[0].Message, "limit of 2000000 values")
+	}
+	_, faults := Read(strings.NewReader("[" + strings.Repeat("1,", 999) + "1]"))
+	require.Len(t, faults, maxFaults+1)
+	assert.Contains(t, faults[maxFaults].Message, "900 more")
 }
 
 type endless struct{}

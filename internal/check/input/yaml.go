@@ -94,6 +94,9 @@ func yamlDocument(text []byte, budget *size) (document, *Fault) {
 }
 
 func brokenYAML(text []byte, err error) *Fault {
+	if fault := falseSpaceIn(text); fault != nil {
+		return fault
+	}
 	fault := &Fault{1, err.Error()}
 	if parts := located.FindStringSubmatch(fault.Message); parts != nil {
 		line, _ := strconv.Atoi(parts[1]) // the parser gives no number for the first line
@@ -124,6 +127,9 @@ func (w *treeWalk) measure(node *yamltree.Node) size {
 			return known
 		}
 		return endless // an alias within its own anchor
+	}
+	if found := atStart.FindStringSubmatch(node.Value); found != nil && node.Style == 0 && w.fault == nil {
+		w.fault = spaceFault(node.Line, found[1])
 	}
 	total := size{len(node.Value), 1}
 	keys := map[string]bool{}
