@@ -107,6 +107,15 @@ func (s Snapshot) canaryHash() string {
 	return s.Rollout.Status.CurrentPodHash
 }
 
+// ReadyPods returns how many ready pods are behind each of the Rollout's Services.
+func (s Snapshot) ReadyPods() map[string]int32 {
+	pods := make(map[string]int32, len(s.Services))
+	for name, service := range s.Services {
+		pods[name] = ready(s.ReplicaSets[service.Hash])
+	}
+	return pods
+}
+
 func ready(rs *appsv1.ReplicaSet) int32 {
 	if rs == nil {
 		return 0

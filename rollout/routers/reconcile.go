@@ -66,7 +66,7 @@ func (s *Set) decideAndSteer(ctx context.Context, ro *v1alpha1.Rollout, mem *mem
 	snapshot, now := s.snapshot(ro, known), time.Now()
 	known.decision = decision.Decide(snapshot, now)
 	if desired := known.decision.Desired; desired.Action != decision.Leave {
-		outcomes, inStep := s.steer(ctx, ro, mem, desired)
+		outcomes, inStep := s.steer(ctx, snapshot, mem, desired)
 		snapshot.Confirmation, now = s.config.Proxies.Answer(nameOf(ro), servedBy(outcomes)), time.Now()
 		snapshot.Observed = snapshot.Observe(desired, outcomes, inStep, now)
 		known.observed, known.confirmation, known.decision = snapshot.Observed, snapshot.Confirmation, decision.Decide(snapshot, now)
@@ -81,7 +81,8 @@ func (s *Set) decideAndSteer(ctx context.Context, ro *v1alpha1.Rollout, mem *mem
 }
 
 // steer gives the desired traffic to each router that the Rollout names.
-func (s *Set) steer(ctx context.Context, ro *v1alpha1.Rollout, mem *memory, desired decision.Desired) (outcomes map[string]core.Outcome, inStep bool) {
+func (s *Set) steer(ctx context.Context, snapshot decision.Snapshot, mem *memory, desired decision.Desired) (outcomes map[string]core.Outcome, inStep bool) {
+	ro := snapshot.Rollout
 	outcomes, inStep = map[string]core.Outcome{}, true
 	for _, router := range s.Of(ro) {
 		verified := false
@@ -91,7 +92,7 @@ func (s *Set) steer(ctx context.Context, ro *v1alpha1.Rollout, mem *memory, desi
 				verified = outcome.Verified()
 				return outcome
 			}
-			pass.CanaryReady = desired.CanaryReady
+			pass.CanaryReady, pass.Pods = desired.CanaryReady, snapshot.ReadyPods()
 			reconciler := router.Reconciler(ctx, pass)
 			_ = reconciler.SetWeight(desired.Weight, desired.Additional...) // the outcome has each failure
 			answer, err := reconciler.VerifyWeight(desired.Weight, desired.Additional...)

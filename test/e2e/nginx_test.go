@@ -254,13 +254,12 @@ func TestTheSelectorPicksIngressesAsTheyComeAndGo(t *testing.T) {
 
 func TestNginxHazardsAreWarnedOfOnce(t *testing.T) {
 	a := newApp(t)
-	a.Apply("apiVersion: networking.k8s.io/v1\nkind: IngressClass\nmetadata: {name: f5}\nspec: {controller: nginx.org/ingress-controller}")
 	a.Ingress("public")
 	a.Ingress("unlisted")
-	a.Ingress("deaf", scene.Class("f5"))
+	a.Ingress("deaf", scene.Class("absent"))
 	a.Start(scene.Canary("nginx: {stableIngresses: [public, deaf], additionalIngressAnnotations: {canary-by-header: X-User, canary-by-header-value: 100%s@example.com}}", 20))
 	a.Passes()
-	for reason, says := range map[string]string{"UnlistedIngress": `"unlisted"`, "IngressClassIgnoresCanary": "nginx.org/ingress-controller", "CanaryRuleIgnored": `"100%s@example.com"`} {
+	for reason, says := range map[string]string{"UnlistedIngress": `"unlisted"`, "IngressClassIgnoresCanary": "no such IngressClass", "CanaryRuleIgnored": `"100%s@example.com"`} {
 		a.AwaitWarning(reason, says)
 		assert.Equal(t, 1, a.Events(reason), reason)
 	}

@@ -57,7 +57,7 @@ func TestOtherBackendsKeepTheirShareAndTheSpecEndsAsDeclared(t *testing.T) {
 	a.Serves("old", 10, mixed)
 	a.Serves("v2", 18, mixed)
 	a.Promote(3)
-	a.AwaitSplit("mixed", "canary/90 legacy-stable/10")
+	a.AwaitSplit("mixed", "stable/0 legacy-stable/10 canary/90")
 	a.Finish()
 	a.AwaitRestored("placeholder", placeholder)
 	a.AwaitRestored("mixed", declared)

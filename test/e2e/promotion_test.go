@@ -19,7 +19,7 @@ func promoteWithLateSlices(a *scene.App) (entrances []lab.Entrance, catchUp func
 	catchUp = keepListing(a, "stable")
 	a.Finish()
 	a.Passes()
-	assert.Equal(a.T, "canary/100", scene.Split(a.GetRoute("main")))
+	assert.Equal(a.T, "stable/0 canary/100", scene.Split(a.GetRoute("main")))
 	assert.Equal(a.T, "100", a.GetIngress(publicCanary).Annotations[nginxKey+"canary-weight"])
 	return entrances, catchUp
 }

@@ -29,6 +29,8 @@ type FleetOptions struct {
 	Replicas int
 	// Reloads is the least time between two reloads of a router.
 	Reloads time.Duration
+	// Wildcards makes a router like one that allows wildcard Routes: it judges a rejected Route again only when that changes.
+	Wildcards bool
 }
 
 // Fleet is the replicas of one proxy, behind a Service.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	discoveryinformers "k8s.io/client-go/informers/discovery/v1"
 	"k8s.io/client-go/kubernetes"
 	discoverylisters "k8s.io/client-go/listers/discovery/v1"
@@ -36,12 +38,13 @@ const (
 // routerStandIn is a stand-in for the controller in OpenShift's router: it admits
 // the oldest Route for each host and path, and configures a real HAProxy.
 type routerStandIn struct {
-	lab       *Lab
-	options   FleetOptions
-	work      *loop
-	routes    routelisters.RouteLister
-	endpoints discoverylisters.EndpointSliceLister
-	haproxy   *haproxy
+	lab        *Lab
+	options    FleetOptions
+	work       *loop
+	routes     routelisters.RouteLister
+	endpoints  discoverylisters.EndpointSliceLister
+	haproxy    *haproxy
+	rejections map[types.UID]rejection
 }
 
 func (l *Lab) startOpenShift() error {
@@ -88,13 +91,7 @@ func (r *routerStandIn) sync(cache.ObjectName) error {
 	slices.SortFunc(routes, func(a, b *routev1.Route) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID))
 	})
-	claims := map[[2]string]*routev1.Route{}
-	var admitted []*routev1.Route
-	for _, route := range routes {
-		if at := [2]string{route.Spec.Host, route.Spec.Path}; claims[at] == nil {
-			claims[at], admitted = route, append(admitted, route)
-		}
-	}
+	admitted, rejections := r.admit(routes)
 	var errs []error
 	if wait := time.Until(r.haproxy.reloaded.Add(r.options.Reloads)); wait > 0 {
 		r.work.queue.AddAfter(cache.ObjectName{}, wait)
@@ -102,18 +99,45 @@ func (r *routerStandIn) sync(cache.ObjectName) error {
 		errs = append(errs, r.haproxy.serve(admitted, r.endpoints))
 	}
 	for _, route := range routes {
-		errs = append(errs, r.judge(route, claims[[2]string{route.Spec.Host, route.Spec.Path}]))
+		errs = append(errs, r.judge(route, rejections[route.UID].message))
 	}
 	return errors.Join(errs...)
 }
 
-func (r *routerStandIn) judge(route, winner *routev1.Route) error {
+type rejection struct{ resourceVersion, message string }
+
+// admit takes Routes oldest first. The oldest for a host keeps other namespaces off it.
+func (r *routerStandIn) admit(routes []*routev1.Route) (admitted []*routev1.Route, rejections map[types.UID]rejection) {
+	claims, owners := map[[2]string]*routev1.Route{}, map[string]string{}
+	rejections = map[types.UID]rejection{}
+	for _, route := range routes {
+		host, at, why := route.Spec.Host, [2]string{route.Spec.Host, route.Spec.Path}, ""
+		switch last, winner := r.rejections[route.UID], claims[at]; {
+		case r.options.Wildcards && last.resourceVersion == route.ResourceVersion:
+			why = last.message
+		case owners[host] != "" && owners[host] != route.Namespace:
+			why = fmt.Sprintf("a route in another namespace holds %s and is older than %s", host, route.Name)
+		case winner != nil && r.options.Wildcards:
+			why = fmt.Sprintf("route %s/%s has host %s", winner.Namespace, winner.Name, host)
+		case winner != nil:
+			why = fmt.Sprintf("route %s already exposes %s and is older", winner.Name, host)
+		default:
+			claims[at], owners[host], admitted = route, route.Namespace, append(admitted, route)
+			continue
+		}
+		rejections[route.UID] = rejection{route.ResourceVersion, why}
+	}
+	r.rejections = rejections
+	return admitted, rejections
+}
+
+func (r *routerStandIn) judge(route *routev1.Route, rejected string) error {
 	verdict := routev1.RouteIngressCondition{Type: routev1.RouteAdmitted, Status: corev1.ConditionTrue}
-	if route != winner {
-		verdict.Status, verdict.Reason, verdict.Message = corev1.ConditionFalse, "HostAlreadyClaimed", "an older route has this host and path"
+	if rejected != "" {
+		verdict.Status, verdict.Reason, verdict.Message = corev1.ConditionFalse, "HostAlreadyClaimed", rejected
 	}
 	ours := func(shard routev1.RouteIngress) bool { return shard.RouterName == r.options.Name }
-	if i := slices.IndexFunc(route.Status.Ingress, ours); i >= 0 && route.Status.Ingress[i].Conditions[0].Status == verdict.Status {
+	if i := slices.IndexFunc(route.Status.Ingress, ours); i >= 0 && route.Status.Ingress[i].Conditions[0] == verdict {
 		return nil
 	}
 	route = route.DeepCopy()

@@ -109,7 +109,7 @@ func (w *Writer[T]) round(ctx context.Context, history *History, plan func() Pla
 	}
 	out := Outcome{Objects: current.Objects, RetryAfter: current.RetryAfter, ServedBy: current.ServedBy, Unread: current.Unread, unanswered: len(state.flying) > 0}
 
-	var jobs []job
+	var jobs, cleanups []job
 	var open []Change[T]
 	for _, change := range current.Changes {
 		name := change.Subject().GetName()
@@ -147,6 +147,8 @@ func (w *Writer[T]) round(ctx context.Context, history *History, plan func() Pla
 		case flying:
 		case wait > 0 || !mayWrite || ctx.Err() != nil:
 			out.RetryAfter = Sooner(out.RetryAfter, max(wait, firstRetry))
+		case change.Cleanup:
+			cleanups = append(cleanups, w.job(ctx, change))
 		default:
 			jobs = append(jobs, w.job(ctx, change))
 		}
@@ -156,7 +158,7 @@ func (w *Writer[T]) round(ctx context.Context, history *History, plan func() Pla
 			history.executor.forget(name)
 		}
 	}
-	out.Writing = history.executor.submit(jobs, w.Concurrency)
+	out.Writing = history.executor.submit(slices.Concat(jobs, cleanups), w.Concurrency)
 
 	current.Changes = open
 	w.conclude(&out, history, current, state.flying, now)

@@ -29,6 +29,8 @@ const (
 	keyAffinity      = "affinity-canary-behavior"
 	keyHashSubset    = "upstream-hash-by-subset"
 
+	// affinityLegacy makes NGINX pass over the affinity cookie when it chooses a side.
+	affinityLegacy = "legacy"
 	// minTotal is what NGINX takes any smaller total for.
 	minTotal = 100
 )
@@ -91,7 +93,7 @@ type overrides map[string]*string
 func abortOverrides(p prefix) overrides {
 	return overrides{
 		p.key(keyHeader): nil, p.key(keyHeaderValue): nil, p.key(keyHeaderPattern): nil,
-		p.key(keyCookie): nil, p.key(keyAffinity): ptr.To("legacy"),
+		p.key(keyCookie): nil, p.key(keyAffinity): ptr.To(affinityLegacy),
 	}
 }
 

@@ -46,8 +46,13 @@ func ignoresCanaries(controller string) bool {
 // classRetry is how long a failed lookup is believed.
 const classRetry = 3 * time.Second
 
-// lookupFailed is the key of a context's *bool, which ClassLookup sets when its answer is for want of a reply.
-type lookupFailed struct{}
+// noSuchClass stands for the controller of an IngressClass that does not exist.
+const noSuchClass = "-"
+
+// lookup is why ClassLookup had no answer. It fills in the one that a context has under lookupKey.
+type lookup struct{ failed, absent bool }
+
+type lookupKey struct{}
 
 // ClassLookup returns a Config.ClassController that asks the API server and
 // remembers the answer. It uses no informer because IngressClasses are
@@ -56,7 +61,7 @@ func ClassLookup(api networkingclient.IngressClassesGetter) func(context.Context
 	const remember, patience = 10 * time.Minute, time.Second
 	type answer struct {
 		controller string
-		failed     bool
+		lookup
 	}
 	known := utilcache.NewExpiring()
 	ask := func(ctx context.Context, class string) (answer, time.Duration) {
@@ -68,7 +73,7 @@ func ClassLookup(api networkingclient.IngressClassesGetter) func(context.Context
 		case apierrors.IsForbidden(err):
 			return answer{}, remember
 		default:
-			return answer{failed: !apierrors.IsNotFound(err)}, classRetry
+			return answer{lookup: lookup{failed: !apierrors.IsNotFound(err), absent: apierrors.IsNotFound(err)}}, classRetry
 		}
 	}
 	return func(ctx context.Context, class string) string {
@@ -79,8 +84,8 @@ func ClassLookup(api networkingclient.IngressClassesGetter) func(context.Context
 			got, valid = ask(ctx, class)
 			known.Set(class, got, valid)
 		}
-		if failed, ok := ctx.Value(lookupFailed{}).(*bool); ok && got.failed {
-			*failed = true
+		if why, ok := ctx.Value(lookupKey{}).(*lookup); ok {
+			*why = got.lookup
 		}
 		return got.controller
 	}

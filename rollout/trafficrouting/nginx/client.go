@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -28,6 +29,21 @@ func (c *client) Get(ctx context.Context, namespace, name string) (*ingress, err
 }
 
 func (c *client) Write(ctx context.Context, change change) (*ingress, error) {
+	reply, err := c.write(ctx, change)
+	if err == nil || change.After == nil {
+		return reply, err
+	}
+	if found := refusedPath.FindStringSubmatch(err.Error()); found != nil {
+		err = fmt.Errorf("NGINX's strict validation refuses the path %q with pathType %s, which it has from Ingress %q; give the path pathType ImplementationSpecific there",
+			found[1], found[2], recordOf(change.After).Ingress)
+	}
+	return reply, err
+}
+
+// refusedPath is how ingress-nginx's webhook words it. The stable Ingress may be older than that check.
+var refusedPath = regexp.MustCompile(`path (/.*) cannot be used with pathType (\w+)`)
+
+func (c *client) write(ctx context.Context, change change) (*ingress, error) {
 	api := c.api.Ingresses(change.Subject().Namespace)
 	switch {
 	case change.Before == nil:

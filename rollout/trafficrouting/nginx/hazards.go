@@ -15,7 +15,6 @@ import (
 const (
 	reasonUpstreamTaken = "CanaryServiceInUse"
 	reasonUnlisted      = "UnlistedIngress"
-	reasonClass         = "IngressClassIgnoresCanary"
 	reasonRuleIgnored   = "CanaryRuleIgnored"
 	reasonLeftover      = "CanaryIngressNotDeleted"
 )
@@ -70,7 +69,7 @@ func (p planner) findHazards(plan *core.Plan[*ingress], pairs []pair, live upstr
 	}
 	canaryService := p.services(p.rollout.Namespace, strategy.CanaryService)
 	for _, pair := range pairs {
-		p.checkClass(plan, pair.stable)
+		p.findBypasses(plan, pair.stable)
 		p.checkPorts(plan, pair.stable, canaryService)
 	}
 	p.checkAnnotations(plan)
@@ -79,18 +78,6 @@ func (p planner) findHazards(plan *core.Plan[*ingress], pairs []pair, live upstr
 func (p planner) others(service string, ours map[string]bool) []*ingress {
 	on := p.ingresses.Find(core.Key{Namespace: p.rollout.Namespace, Kind: core.KindBackend, Name: service})
 	return slices.DeleteFunc(on, func(ing *ingress) bool { return ours[ing.Name] || ing.DeletionTimestamp != nil })
-}
-
-func (p planner) checkClass(plan *core.Plan[*ingress], stable *ingress) {
-	class := classOf(stable)
-	if class == "" || core.Aborted(p.rollout) { // an abort waits for no lookup
-		return
-	}
-	if controller := p.classController(class); ignoresCanaries(controller) {
-		plan.Note(core.Advise, reasonClass, stable.Name, fmt.Sprintf(
-			"Ingress %q has class %q, whose controller %s ignores canary annotations; use a class that ingress-nginx or Traefik's NGINX provider serves",
-			stable.Name, class, controller))
-	}
 }
 
 func (p planner) checkPorts(plan *core.Plan[*ingress], stable *ingress, canary *corev1.Service) {

@@ -8,6 +8,7 @@ import (
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	ingressutil "github.com/argoproj/argo-rollouts/utils/ingress"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
@@ -42,7 +43,7 @@ func (p planner) plan(weight int32) core.Plan[*ingress] {
 		return plan
 	}
 
-	over := p.overrides(&plan)
+	over := p.overrides(&plan, weight)
 	own := ownCanaries(p.rollout, p.ingresses)
 	pairs := p.pairs(stables, own, &plan)
 	live := upstreams{}
@@ -165,19 +166,26 @@ func (p planner) freshNames(stable string) []string {
 	return []string{stock, hashed}
 }
 
-// overrides returns what an abort or a header step lays over the user's annotations.
-func (p planner) overrides(plan *core.Plan[*ingress]) overrides {
-	keys := prefix(p.spec.Prefix())
+// overrides returns what an abort, a header step or a weight of 0 lays over the user's annotations.
+func (p planner) overrides(plan *core.Plan[*ingress], weight int32) overrides {
+	keys, over := prefix(p.spec.Prefix()), overrides{}
+	if p.sticky() {
+		// A cookie that was won on one release's canary leads to the next one's, whatever its weight.
+		if p.noteAffinity(plan); weight == 0 {
+			over[keys.key(keyAffinity)] = ptr.To(affinityLegacy)
+		}
+	}
 	if core.Aborted(p.rollout) {
 		return abortOverrides(keys)
 	}
 	if !p.canaryReady {
-		return nil
+		return over
 	}
 	rule, err := currentHeaderRule(p.rollout, p.spec)
 	if err != nil {
 		// Validation lets this through only when another router provides header routes.
 		plan.Note(core.Advise, reasonRuleIgnored, "", "NGINX leaves this header route to the Rollout's other router: "+err.Error())
 	}
-	return rule.overrides(keys)
+	maps.Copy(over, rule.overrides(keys))
+	return over
 }

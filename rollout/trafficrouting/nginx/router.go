@@ -84,13 +84,21 @@ func (r *Router) Outlives(rollout types.NamespacedName) bool {
 // Run implements core.Router. The Ingress informer is the engine's, so there is nothing to run.
 func (*Router) Run(context.Context, func([]core.Key)) error { return nil }
 
-func (r *Router) planner(ctx context.Context, pass core.Pass) planner {
+// planner sets retry if a class could not be looked up.
+func (r *Router) planner(ctx context.Context, pass core.Pass, retry *bool) planner {
 	spec, _ := routing.NginxOf(pass.Rollout)
 	return planner{
 		rollout: pass.Rollout, spec: spec, canaryReady: pass.CanaryReady,
 		ingresses: r.config.Ingresses, services: r.config.Services,
-		classController: func(class string) string { return r.config.ClassController(ctx, class) },
-		mayDelete:       r.client.deletes.assumed(pass.Rollout.Namespace),
+		classController: func(class string) string {
+			var why lookup
+			controller := r.config.ClassController(context.WithValue(ctx, lookupKey{}, &why), class)
+			if *retry = *retry || why.failed; why.absent {
+				return noSuchClass
+			}
+			return controller
+		},
+		mayDelete: r.client.deletes.assumed(pass.Rollout.Namespace),
 	}
 }
 
@@ -98,7 +106,7 @@ func (r *Router) planner(ctx context.Context, pass core.Pass) planner {
 func (r *Router) Reconciler(ctx context.Context, pass core.Pass) core.Reconciler {
 	return Reconciler{core.NewPlanReconciler(ctx, r.writer, pass.History, func(target core.Target) core.Plan[*ingress] {
 		var failed bool
-		plan := r.planner(context.WithValue(ctx, lookupFailed{}, &failed), pass).plan(target.Weight)
+		plan := r.planner(ctx, pass, &failed).plan(target.Weight)
 		if failed {
 			plan.RetryAfter = core.Sooner(plan.RetryAfter, classRetry)
 		}
@@ -108,7 +116,7 @@ func (r *Router) Reconciler(ctx context.Context, pass core.Pass) core.Reconciler
 
 // Preview implements core.Router.
 func (r *Router) Preview(ctx context.Context, pass core.Pass, target core.Target) core.Preview {
-	p := r.planner(ctx, pass)
+	p := r.planner(ctx, pass, new(bool))
 	plan := p.plan(target.Weight)
 	return plan.Preview(p.describe())
 }

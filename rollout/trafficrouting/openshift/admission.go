@@ -3,6 +3,7 @@ package openshift
 import (
 	"fmt"
 	"iter"
+	"regexp"
 
 	routev1 "github.com/openshift/api/route/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -46,6 +47,19 @@ func rejection(r *route) string {
 		}
 	}
 	return ""
+}
+
+// byWildcardRouter is how a router that allows wildcard Routes words a rejection.
+var byWildcardRouter = regexp.MustCompile(`route [^ /]+/(\S+) has host `)
+
+// judgedOnce returns a router that has rejected the Route and will not judge it again until it changes, or "", and the Route that won.
+func judgedOnce(r *route) (router, winner string) {
+	for router, verdict := range verdicts(r) {
+		if found := byWildcardRouter.FindStringSubmatch(verdict.Message); verdict.Status == corev1.ConditionFalse && found != nil {
+			return router, found[1]
+		}
+	}
+	return "", ""
 }
 
 func checkAdmitted(plan *core.Plan[*route], r *route, label string) {

@@ -73,6 +73,11 @@ func (b backends) unsplit(services roles) backends {
 	return out.without(services.canary)
 }
 
+// stranded reports whether the canary Service stands where the stable one should.
+func (b backends) stranded(services roles) bool {
+	return b.index(services.stable) < 0 && b.weight(services.canary) > 0
+}
+
 // resting returns the declared backends with all of the Rollout's share on the
 // stable Service. They differ only under ping-pong, after every other release.
 func (b backends) resting(services roles) backends {
@@ -91,60 +96,6 @@ func (b backends) resting(services roles) backends {
 	return out
 }
 
-// declared returns the user's backends: the recorded ones, with the user's edits since our last write.
-// An edit to the Rollout's own share of a running split is drift, and is not taken over.
-func (rec *record) declared(live backends) backends {
-	if live.equal(rec.Written) {
-		return rec.Declared
-	}
-	ours := append([]string{rec.Stable, rec.Canary}, rec.Experiments...)
-	home := rec.Stable
-	if rec.Declared.weight(home) == 0 {
-		home = rec.Canary
-	}
-
-	var out backends
-	placed := false
-	for _, backend := range live {
-		written, declared := rec.Written.index(backend.Name), rec.Declared.index(backend.Name)
-		untouched := written >= 0 && weightOf(rec.Written[written]) == weightOf(backend)
-		switch {
-		case !slices.Contains(ours, backend.Name):
-			if untouched && declared >= 0 {
-				backend = rec.Declared[declared]
-			}
-			out = append(out, backend)
-		case slices.Contains(rec.Experiments, backend.Name):
-		case !placed && live.carries(backend.Name, rec) && rec.Declared.index(home) >= 0:
-			placed = true
-			redeclared := backend.Name == home && !untouched && weightOf(backend) > 0 && live.without(home).sum(ours) == 0
-			if !redeclared {
-				backend = rec.Declared[rec.Declared.index(home)]
-			}
-			out = append(out, backend)
-		}
-	}
-	if len(out) == 0 {
-		return rec.Declared
-	}
-	if !placed {
-		return out
-	}
-	// A placeholder that the user declared at weight 0 stays.
-	for _, backend := range rec.Declared {
-		if backend.Name != home && slices.Contains(ours, backend.Name) && len(out) <= maxAlternates {
-			out = append(out, backend)
-		}
-	}
-	return out
-}
-
-// carries reports whether a backend stands in the stable Service's place. The canary does only at 100%;
-// otherwise, with the stable Service gone, the user has pointed the Route elsewhere.
-func (b backends) carries(service string, rec *record) bool {
-	return service == rec.Stable || b.index(rec.Stable) < 0 && (rec.Written.index(rec.Stable) < 0 || b[0].Name == service)
-}
-
 func (b backends) sum(services []string) (total int32) {
 	for _, service := range services {
 		total += b.weight(service)
@@ -159,10 +110,7 @@ type portion struct {
 }
 
 // split moves portions, each out of maxWeight, from the stable Service's share. Other backends keep theirs.
-//
-// A stable Service with nothing left gives its place to the first portion. A weight
-// of 0 there would answer 503 as soon as anything stripped the alternates, and
-// would keep the clients that have its cookie.
+// At weight 0 the stable Service stays, and with it the clients that have its cookie.
 func (b backends) split(stable string, portions []portion, maxWeight int32) (backends, error) {
 	whole, left := int64(b.weight(stable)), int64(maxWeight)
 	var added backends
@@ -185,9 +133,6 @@ func (b backends) split(stable string, portions []portion, maxWeight int32) (bac
 			out = append(out, backend)
 		}
 	}
-	if left <= 0 {
-		out[out.index(stable)], added = added[0], added[1:]
-	}
 	out = append(out, added...)
 	if len(out)-1 > maxAlternates {
 		return nil, fmt.Errorf("would need %d alternate backends, and OpenShift allows %d; remove a backend or an experiment template's weight", len(out)-1, maxAlternates)
@@ -206,4 +151,13 @@ func (b backends) split(stable string, portions []portion, maxWeight int32) (bac
 		out[i].Weight = &weight
 	}
 	return out, nil
+}
+
+// withoutIdleFirst drops a first backend at weight 0. OpenShift resets a generated
+// Route to that one backend and keeps its weight, which would leave the Route with none.
+func (b backends) withoutIdleFirst() backends {
+	if weightOf(b[0]) == 0 && len(b) > 1 {
+		return b[1:]
+	}
+	return b
 }

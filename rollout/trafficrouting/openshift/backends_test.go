@@ -44,9 +44,9 @@ func TestSplit(t *testing.T) {
 		{"stable", 20, 100, "stable/80 canary/20"},
 		{"stable/1", 20, 100, "stable/80 canary/20"},
 		{"stable/100 canary/0", 20, 100, "stable/80 canary/20"},
-		{"stable/100", 100, 100, "canary/100"},
+		{"stable/100", 100, 100, "stable/0 canary/100"},
 		{"stable/90 legacy/10", 20, 100, "stable/72 legacy/10 canary/18"},
-		{"legacy/10 stable/90", 100, 100, "legacy/10 canary/90"},
+		{"legacy/10 stable/90", 100, 100, "legacy/10 stable/0 canary/90"},
 		{"stable legacy", 50, 100, "stable/50 legacy/100 canary/50"},
 		{"stable/1 legacy/1 off/0", 25, 100, "stable/192 legacy/256 off/0 canary/64"},
 		{"stable/100", 125, 1000, "stable/252 canary/36"},
@@ -76,7 +76,7 @@ func TestAnySplitIsValidAndClose(t *testing.T) {
 			require.Equal(t, want > 0, got.weight(service) > 0, "seed %d: %s", seed, got)
 			require.InDelta(t, want, float64(got.weight(service))/total, 0.005, "seed %d: %s", seed, got)
 		}
-		require.Positive(t, weightOf(got[0]), "seed %d", seed)
+		require.Equal(t, "stable", got[0].Name, "seed %d", seed)
 	}
 }
 
@@ -92,7 +92,15 @@ func TestTheUsersEditsDuringASplitAreKept(t *testing.T) {
 		"another backend added":        {mixed, split, split + " new/5", mixed + " new/5"},
 		"a rescaled backend untouched": {"stable/1 legacy/1", "stable/192 legacy/256 canary/64", "stable/192 legacy/256", "stable/1 legacy/1"},
 		"our share edited by hand":     {mixed, split, "stable/0 legacy/10 canary/90", mixed},
-		"stable set to zero":           {"stable/100", "stable/80 canary/20", "stable/0", "stable/100"},
+		"stable set to zero":           {"stable/100", "stable/80 canary/20", "stable/0", "stable/0"},
+		"all moved to another backend": {mixed, split, "stable/0 legacy/100", "stable/0 legacy/100"},
+		"the same, with ours left on":  {mixed, split, "stable/0 legacy/100 canary/18", "stable/0 legacy/100"},
+		"the same, at 100%":            {mixed, "stable/0 legacy/10 canary/90", "stable/0 legacy/100", "stable/0 legacy/100"},
+		"alternates stripped at 100%":  {"stable/100", "stable/0 canary/100", "stable/0", "stable/100"},
+		"stable reweighted":            {mixed, split, "stable/50 legacy/10 canary/18", "stable/50 legacy/10"},
+		"every weight edited":          {mixed, split, "stable/10 legacy/70 canary/20", "stable/30 legacy/70"},
+		"another backend renamed":      {mixed, split, "stable/72 older/10 canary/18", "stable/90 older/10"},
+		"a weight that we had written": {"stable/1 legacy/1", "stable/192 legacy/256 canary/64", "stable/5 legacy/256", "stable/5 legacy/256"},
 		"an edit at 100%":              {mixed, full, "canary/90", "stable/90"},
 		"pointed elsewhere":            {"stable/100", "stable/80 canary/20", "billing/80 canary/20", "billing/80"},
 		"pointed elsewhere at 100%":    {"stable/100", "canary/100", "billing/100", "billing/100"},

@@ -1,6 +1,7 @@
 package openshift
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 
@@ -13,8 +14,13 @@ const (
 	annotationCookieName = "router.openshift.io/cookie_name"
 )
 
-// unsticky are the annotations that disableStickySessions sets.
-var unsticky = map[string]string{annotationNoCookies: "true", annotationBalance: "roundrobin"}
+// Round robin starts over at each of the router's reloads, which skews a quiet Route's split.
+const unstickyBalance = "random"
+
+// unsticky returns the annotations that disableStickySessions has set. A record that names no balance is from a release that set round robin.
+func (rec *record) unsticky() map[string]string {
+	return map[string]string{annotationNoCookies: "true", annotationBalance: cmp.Or(rec.Balance, "roundrobin")}
+}
 
 // restored returns a Route as its user wants it, with no trace of us. rec may be nil.
 func restored(r *route, rec *record) *route {
@@ -22,7 +28,7 @@ func restored(r *route, rec *record) *route {
 	if rec != nil {
 		rec.declared(backendsOf(r)).writeTo(out)
 		for key, theirs := range rec.Annotations {
-			if out.Annotations[key] != unsticky[key] {
+			if out.Annotations[key] != rec.unsticky()[key] {
 				continue // the user has changed it since
 			}
 			delete(out.Annotations, key)
@@ -40,9 +46,9 @@ type loan struct {
 	rollout, instance string
 	services          roles
 	// portions is empty when all traffic is to be on stable.
-	portions  []portion
-	maxWeight int32
-	unsticky  bool
+	portions            []portion
+	maxWeight           int32
+	unsticky, generated bool
 }
 
 // apply changes a restored Route, and returns the record that undoes it, or nil if nothing changed.
@@ -61,6 +67,9 @@ func (l loan) apply(r *route) (*record, error) {
 	if rec.Written, err = rec.Written.split(l.services.stable, l.portions, l.maxWeight); err != nil {
 		return nil, err
 	}
+	if l.generated {
+		rec.Written = rec.Written.withoutIdleFirst()
+	}
 	rec.Written.writeTo(r)
 	for _, part := range l.portions {
 		if part.service != l.services.canary {
@@ -68,8 +77,8 @@ func (l loan) apply(r *route) (*record, error) {
 		}
 	}
 	if l.unsticky {
-		rec.Annotations = map[string]*string{}
-		for key, value := range unsticky {
+		rec.Annotations, rec.Balance = map[string]*string{}, unstickyBalance
+		for key, value := range rec.unsticky() {
 			rec.Annotations[key] = nil
 			if theirs, ok := r.Annotations[key]; ok {
 				rec.Annotations[key] = &theirs
@@ -85,6 +94,11 @@ func (l loan) record(declared, written backends) *record {
 		Version: recordVersion, Rollout: l.rollout, Instance: l.instance,
 		Stable: l.services.stable, Canary: l.services.canary, Declared: declared, Written: written,
 	}
+}
+
+// atRest returns the record of the same holder for a Route that has these backends, and none of ours.
+func (rec *record) atRest(declared backends) *record {
+	return loan{rollout: rec.Rollout, instance: rec.Instance, services: roles{rec.Stable, rec.Canary}}.record(declared, declared)
 }
 
 // same compares all that we ever write.

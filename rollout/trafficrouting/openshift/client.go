@@ -38,7 +38,10 @@ func digest(value string) string {
 
 // slim takes out of a Route what the cache should not hold. kubectl's copy of the manifest may have the key too.
 func slim(r *route) *route {
-	r.ManagedFields = nil
+	ours := managed(r)
+	if r.ManagedFields = nil; ours {
+		r.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: core.FieldManager}}
+	}
 	delete(r.Annotations, corev1.LastAppliedConfigAnnotation)
 	for _, value := range pemFields(r.Spec.TLS) {
 		*value = digest(*value)
@@ -68,6 +71,9 @@ func (c client) Write(ctx context.Context, change change) (*route, error) {
 		return nil, err
 	}
 	patch, err := core.MergePatch(change.Before, after, &change.Before.Spec, &after.Spec)
+	if err == nil && managed(change.Before) && !managed(after) {
+		patch, err = c.withoutOurEntry(ctx, after, patch)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -2,21 +2,20 @@ package openshift
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	routev1 "github.com/openshift/api/route/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 // OpenShift undoes any change to a Route that it controls. So we detach the
 // Route from its Ingress and weight it. OpenShift makes a younger twin, which
 // the router rejects, and keeps it up to date; we copy from the twin to the
-// original. At the end we delete the original, and the twin takes over.
+// original. At the end we delete the original, if the twin is sure to take over.
 
 const (
 	// settleAge keeps a twin from being made in its original's second, where a random UID decides who wins.
@@ -26,6 +25,7 @@ const (
 
 	annotationDestinationCA   = "route.openshift.io/destination-ca-certificate-secret"
 	annotationReconcileLabels = "route.openshift.io/reconcile-labels"
+	annotationTouched         = routing.Domain + "/touched"
 )
 
 // planGenerated weights one place, and reports whether its original stays in use.
@@ -38,7 +38,9 @@ func (p planner) planGenerated(plan *core.Plan[*route], s slot, target core.Targ
 		p.noteUngenerated(plan, s)
 		return false
 	}
-	servedBy(plan, serving)
+	if servedBy(plan, serving); s.original == nil {
+		p.touchIfForgotten(plan, s.twin)
+	}
 	rec, err := p.claim(serving)
 	if err != nil {
 		plan.Note(core.Hold, core.ReasonRefused, serving.Name, fmt.Sprintf("Route %q %v", serving.Name, err))
@@ -67,10 +69,12 @@ func (p planner) planGenerated(plan *core.Plan[*route], s slot, target core.Targ
 	if s.original == nil && !p.settled(plan, s) {
 		return false
 	}
+	l.generated = true
 	if rec, err = l.apply(desired); err != nil {
 		plan.Note(core.Hold, core.ReasonRefused, serving.Name, fmt.Sprintf("%s %v", s.label(), err))
 		return false
 	}
+	p.checkSkew(plan, l, rec.Written)
 	setRecord(desired, rec)
 	setControlled(desired, false)
 	propose(plan, serving, desired, true, source)
@@ -121,63 +125,4 @@ func setControlled(r *route, controlled bool) {
 			r.OwnerReferences[i].Controller = &controlled
 		}
 	}
-}
-
-// planReturn hands a detached Route back: first its traffic, then its place.
-func (p planner) planReturn(plan *core.Plan[*route], s slot, rec *record) {
-	home := restored(s.original, rec)
-	parked := editable(home)
-	returning := loan{rollout: rec.Rollout, instance: rec.Instance, services: roles{rec.Stable, rec.Canary}}.record(backendsOf(home), backendsOf(home))
-	if returning.Returning = rec.Returning; rec.Returning == nil {
-		returning.Returning = ptr.To(metav1.NewTime(p.now).Rfc3339Copy())
-	}
-	setRecord(parked, returning)
-	if !steersAlike(s.original, parked) || s.original.Annotations[core.RecordKey] != parked.Annotations[core.RecordKey] {
-		propose(plan, s.original, parked, false, "")
-		return
-	}
-
-	if s.original.DeletionTimestamp != nil {
-		return // a finalizer holds it
-	}
-
-	quietSince := returning.Returning.Time
-	if s.lastGenerated.After(quietSince) {
-		quietSince = s.lastGenerated
-	}
-	patience := quietSince.Add(twinPatience).Sub(p.now)
-	cleanup := func(next change) {
-		next.Cleanup = true
-		plan.Changes = append(plan.Changes, next)
-	}
-	switch {
-	case !s.wanted && s.twin == nil:
-		// Only now: deleting the original before its twin would empty the Ingress's status.loadBalancer.
-		cleanup(change{Before: s.original})
-	case s.wanted && s.twin != nil && !same(s.twin, heir(s)):
-		cleanup(change{Before: s.twin, After: heir(s), Source: s.original.Name, Intent: string(s.original.UID)})
-	case s.wanted && s.twin != nil && readyToTakeOver(s):
-		cleanup(change{Before: s.original})
-	case patience > 0:
-		plan.RetryAfter = core.Sooner(plan.RetryAfter, patience)
-	case s.twin == nil:
-		// Deleting it without a twin would leave the place empty.
-		setControlled(home, true)
-		cleanup(change{Before: s.original, After: home})
-	default:
-		plan.Note(core.Advise, reasonNotReturned, s.original.Name, fmt.Sprintf(
-			"Route %q stays detached, on the stable Service, since its twin %q cannot take over; check that Route's status and Ingress %q", s.original.Name, s.twin.Name, s.ingress))
-	}
-}
-
-// heir returns the twin with what users set by hand on the original, which would be lost with it.
-func heir(s slot) *route {
-	out := editable(s.twin)
-	out.Spec.TLS = withHandSetTLS(s.twin, s.original.Spec.TLS)
-	if s.twin.Annotations[annotationReconcileLabels] != "true" {
-		maps.Copy(out.Labels, s.original.Labels)
-		maps.Copy(out.Labels, s.twin.Labels)
-		delete(out.Labels, borrowedLabel)
-	}
-	return out
 }

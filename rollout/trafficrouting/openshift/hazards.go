@@ -23,6 +23,8 @@ const (
 	reasonReencrypt    = "ReencryptWithoutCA"
 	reasonIgnored      = "RoutingKeyIgnored"
 	reasonDamaged      = "RouteRecordDamaged"
+	reasonSkew         = "WeightSkewed"
+	reasonStranded     = "RouteTakenOffCanary"
 	reasonCookie       = "NoSharedCookie"
 )
 
@@ -30,7 +32,7 @@ const (
 func (p planner) findHazards(plan *core.Plan[*route], r *route, label string) {
 	if balance := r.Annotations[annotationBalance]; (balance == "source" || balance == "leastconn") && !p.spec.DisableStickySessions {
 		plan.Note(core.Advise, reasonBalance, r.Name, fmt.Sprintf(
-			"%s has balance %q, which does not share requests by weight; use roundrobin, or set disableStickySessions", label, balance))
+			"%s has balance %q, which does not share requests by weight; use random, or set disableStickySessions", label, balance))
 	}
 	if tls := r.Spec.TLS; tls != nil && tls.Termination == routev1.TLSTerminationReencrypt && tls.DestinationCACertificate == "" {
 		plan.Note(core.Advise, reasonReencrypt, r.Name, label+

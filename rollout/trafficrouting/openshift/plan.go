@@ -27,6 +27,9 @@ type planner struct {
 	routes    core.Reader[*route]
 	ingresses core.Reader[*networkingv1.Ingress]
 	services  core.Services
+	// pods has the ready pods behind each of the Rollout's Services, where that is known.
+	pods    map[string]int32
+	waiting *waitingRoutes
 }
 
 // planUnless plans, or reports why the Routes cannot be read. Not knowing them is never taken for their absence.
@@ -157,10 +160,12 @@ func (p planner) handBackAllBut(plan *core.Plan[*route], inUse map[string]bool, 
 		default:
 			desired := restored(held, rec)
 			idle := loan{rollout: rec.Rollout, instance: rec.Instance, services: p.rolesAtRest(rec)}
-			if kept, _ := idle.apply(desired); !forGood {
+			if kept, _ := idle.apply(desired); kept == nil || forGood {
+				proposeHandBack(plan, held, desired, rec)
+			} else {
 				setRecord(desired, kept)
+				propose(plan, held, desired, false, "")
 			}
-			propose(plan, held, desired, false, "")
 		}
 	}
 }
@@ -178,7 +183,8 @@ func (p planner) rolesAtRest(rec *record) roles {
 // claim returns a Route's record if it is the Rollout's own, or why the Rollout may not have the Route.
 func (p planner) claim(r *route) (*record, error) {
 	rec, err := recordOf(r)
-	if rec != nil && rec.Rollout != p.rollout.Name {
+	// One that stays detached may outlast its Rollout, and is any Rollout's to use.
+	if rec != nil && rec.Rollout != p.rollout.Name && rec.Returning == nil {
 		return nil, fmt.Errorf("is held by Rollout %q; wait for that release to end, or give each Rollout its own Route", rec.Rollout)
 	}
 	return rec, err

@@ -67,11 +67,43 @@ func TestAStoredRecordOfVersionOneOpens(t *testing.T) {
 			`"annotations":{"haproxy.router.openshift.io/balance":"source","haproxy.router.openshift.io/disable_cookies":null}}`,
 	}
 	router := routerOver(t, nil, held)
-	assert.Empty(t, router.planFor(rolloutOf(t, "routes: [main], disableStickySessions: true", ""), 20).Changes)
+	kept := only(t, router.planFor(rolloutOf(t, "routes: [main], disableStickySessions: true", ""), 20))
+	assert.True(t, kept.SteersAlike)
+	assert.Equal(t, "random", kept.After.Annotations[annotationBalance])
+	assert.Contains(t, kept.After.Annotations[core.RecordKey], `balance":"source"`)
 	got := only(t, router.planFor(rolloutOf(t, "routes: [other]", ""), 20)).After
 	assert.Equal(t, "stable/90 legacy/10", backendsOf(got).String())
 	assert.Equal(t, map[string]string{annotationBalance: "source"}, got.Annotations)
 	assert.Empty(t, got.Labels)
+}
+
+// The release before this wrote 100% with the canary Service in spec.to.
+func TestARouteThatWasLeftAtTheCanaryIsHandedBackWhole(t *testing.T) {
+	held := routeOf("main", "canary/90 legacy/10")
+	held.Annotations[core.RecordKey] = `{"version":1,"rollout":"web","stable":"stable","canary":"canary",` +
+		`"declared":[{"kind":"Service","name":"stable","weight":90},{"kind":"Service","name":"legacy","weight":10}],` +
+		`"written":[{"kind":"Service","name":"canary","weight":90},{"kind":"Service","name":"legacy","weight":10}]}`
+	for weight, want := range map[int32]string{0: "stable/90 legacy/10", 100: "stable/0 legacy/10 canary/90"} {
+		plan := routerOver(t, nil, held).planFor(rolloutOf(t, "routes: [main]", ""), weight)
+		assert.Equal(t, want, backendsOf(only(t, plan).After).String())
+		assert.Empty(t, plan.Findings)
+	}
+}
+
+func TestASkewedShareIsWarnedOf(t *testing.T) {
+	for _, row := range []struct {
+		weight, stablePods, canaryPods int32
+		says                           string
+	}{{1, 2, 20, "canary 3.76% of requests, not 1%"}, {99, 20, 2, "canary 96.2% of requests, not 99%"}, {1, 1, 1, ""}, {1, 100, 1, ""}, {20, 2, 20, ""}, {1, 0, 20, ""}} {
+		router := routerOver(t, nil, routeOf("main", "stable"))
+		p := router.planner(rolloutOf(t, "routes: [main]", ""), router.config.Routes.Loaded())
+		p.pods = map[string]int32{"stable": row.stablePods, "canary": row.canaryPods}
+		if findings := p.plan(core.Target{Weight: row.weight}).Findings; row.says == "" {
+			assert.Empty(t, findings, "%+v", row)
+		} else if assert.Len(t, findings, 1) {
+			assert.Contains(t, findings[0].Message, row.says)
+		}
+	}
 }
 
 func TestARecordThatCannotBeTrustedHoldsTheStep(t *testing.T) {
@@ -104,10 +136,10 @@ func TestOnlyANewerRecordKeepsTheCanarysShareOnARoute(t *testing.T) {
 func TestAStickyAnnotationThatTheUserChangesMeanwhileIsKept(t *testing.T) {
 	ro := rolloutOf(t, "routes: [main], disableStickySessions: true", "")
 	held := only(t, routerOver(t, nil, routeOf("main", "stable")).planFor(ro, 20)).After
-	held.Annotations[annotationBalance] = "random"
+	held.Annotations[annotationBalance] = "roundrobin"
 	held = only(t, routerOver(t, nil, held).planFor(ro, 20)).After
-	assert.Equal(t, "roundrobin", held.Annotations[annotationBalance])
-	assert.Equal(t, map[string]string{annotationBalance: "random"}, only(t, routerOver(t, nil, held).planFor(ro, 0)).After.Annotations)
+	assert.Equal(t, "random", held.Annotations[annotationBalance])
+	assert.Equal(t, map[string]string{annotationBalance: "roundrobin"}, only(t, routerOver(t, nil, held).planFor(ro, 0)).After.Annotations)
 }
 
 func TestAnExperimentWithoutAServiceKeepsItsShareOnStable(t *testing.T) {

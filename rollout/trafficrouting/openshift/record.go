@@ -16,6 +16,8 @@ const (
 	kindRoute = "Route"
 	// kindGeneratedFrom keys the Routes of the Ingress of that name.
 	kindGeneratedFrom = "RouteOfIngress"
+	// kindWaitingAt keys the Routes that wait for a host and path.
+	kindWaitingAt = "RouteWaitingAt"
 
 	// borrowedLabel lets a starting controller ask whether any Route has a record, without loading them all.
 	borrowedLabel = routing.Domain + "/borrowed"
@@ -39,6 +41,8 @@ type record struct {
 	Written  backends `json:"written"`
 	// Annotations holds the user's value, or null, for each annotation that we have set.
 	Annotations map[string]*string `json:"annotations,omitempty"`
+	// Balance is the value that we gave to the balance annotation.
+	Balance string `json:"balance,omitempty"`
 	// Returning is when we began to hand a generated Route back.
 	Returning *metav1.Time `json:"returning,omitempty"`
 }
@@ -101,6 +105,9 @@ func routeKeys(r *route) []core.Key {
 	}
 	if owner := sourceIngress(r); owner != nil {
 		keys = append(keys, core.Key{Namespace: r.Namespace, Kind: kindGeneratedFrom, Name: owner.Name})
+	}
+	if waits(r) {
+		keys = append(keys, placeKey(r))
 	}
 	return keys
 }

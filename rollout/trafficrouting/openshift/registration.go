@@ -36,5 +36,9 @@ func fromEnvironment(env core.Environment) (_ core.Router, err error) {
 		return nil, err
 	}
 	config.Client, config.Routes = client.RouteV1(), NewSource(client, env.Namespace)
-	return NewRouter(config), nil
+	router := NewRouter(config)
+	if env.Namespace == "" {
+		router.waiting = &waitingRoutes{api: config.Client}
+	}
+	return router, nil
 }

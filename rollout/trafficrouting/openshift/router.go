@@ -46,7 +46,10 @@ type Config struct {
 }
 
 // Router serves trafficRouting.openshift for all Rollouts.
-type Router struct{ config Config }
+type Router struct {
+	config  Config
+	waiting *waitingRoutes
+}
 
 // Reconciler moves one Rollout's traffic on its Routes, for one pass.
 type Reconciler struct {
@@ -59,7 +62,7 @@ var (
 )
 
 // NewRouter returns the OpenShift router.
-func NewRouter(config Config) *Router { return &Router{config} }
+func NewRouter(config Config) *Router { return &Router{config: config} }
 
 // Type implements core.Router.
 func (*Router) Type() string { return Type }
@@ -78,7 +81,7 @@ func (r *Router) Run(ctx context.Context, changed func([]core.Key)) error {
 func (r *Router) writer(routes *core.Cache[*route]) *core.Writer[*route] {
 	return &core.Writer[*route]{
 		Router: Type, Kind: kindRoute, Cache: routes, Client: client{r.config.Client}, Concurrency: r.config.Concurrency,
-		Remedy: "in Argo CD, list /spec/to and /spec/alternateBackends of this Route under ignoreDifferences, with the sync option RespectIgnoreDifferences=true",
+		Remedy: "in Argo CD, give Routes an entry under ignoreDifferences with managedFieldsManagers: [" + core.FieldManager + "]",
 	}
 }
 
@@ -86,7 +89,7 @@ func (r *Router) planner(ro *v1alpha1.Rollout, routes core.Reader[*route]) plann
 	spec, _ := routing.OpenShiftOf(ro)
 	return planner{
 		rollout: ro, spec: spec, instance: r.config.InstanceID, now: r.config.Clock.Now(),
-		routes: routes, ingresses: r.config.Ingresses, services: r.config.Services,
+		routes: routes, ingresses: r.config.Ingresses, services: r.config.Services, waiting: r.waiting,
 	}
 }
 
@@ -94,7 +97,9 @@ func (r *Router) planner(ro *v1alpha1.Rollout, routes core.Reader[*route]) plann
 func (r *Router) Reconciler(ctx context.Context, pass core.Pass) core.Reconciler {
 	routes, err := r.need(ctx, pass)
 	return Reconciler{core.NewPlanReconciler(ctx, r.writer(routes), pass.History, func(target core.Target) core.Plan[*route] {
-		return r.planner(pass.Rollout, routes).planUnless(err, target)
+		p := r.planner(pass.Rollout, routes)
+		p.pods = pass.Pods
+		return p.planUnless(err, target)
 	})}
 }
 

@@ -50,6 +50,13 @@ func (p planner) admit(plan *core.Plan[*route], out []writtenRoute, r *route, re
 	}
 	pair := p.rollout.Spec.Strategy.Canary.PingPong
 	swaps := pair != nil && (services.stable == pair.PingService || services.stable == pair.PongService)
+	// A Route that a selector finds on the canary Service may be meant for previews.
+	if listed && !swaps && owner == nil && unclaimable == nil && backendsOf(declared).stranded(services) {
+		backendsOf(declared).resting(services).writeTo(declared)
+		plan.Note(core.Advise, reasonStranded, r.Name, fmt.Sprintf(
+			"Route %q led to the canary Service %q, where a release would get all its traffic at once, so it is put on the stable Service %q; correct its manifest, or take it off the list",
+			r.Name, services.canary, services.stable))
+	}
 	related := backendsOf(declared).weight(services.stable) > 0 || swaps && backendsOf(declared).weight(services.canary) > 0
 	unrelated := fmt.Sprintf("leads to Service %q and gives the stable Service %q no traffic, so it is left alone; ", r.Spec.To.Name, services.stable)
 
@@ -84,6 +91,12 @@ func (p planner) planWritten(plan *core.Plan[*route], each writtenRoute, target 
 		plan.Findings = append(plan.Findings, core.Refused(kindRoute, each.ref, err.Error()))
 		return false
 	}
+	if rec == nil {
+		held, _ := recordOf(each.route)
+		proposeHandBack(plan, each.route, desired, held)
+		return true
+	}
+	p.checkSkew(plan, l, rec.Written)
 	setRecord(desired, rec)
 	propose(plan, each.route, desired, len(l.portions) > 0, "")
 	return true
