@@ -8,10 +8,10 @@ ENGINE := github.com/argoproj/argo-rollouts
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 ENGINE_VERSION = $(shell go list -m -f '{{.Version}}' $(ENGINE))
 LDFLAGS = -X main.version=$(VERSION) -X $(ENGINE)/utils/version.version=$(ENGINE_VERSION:v%=%)
-UNIT = $(shell go list ./... | grep -v '/test/\(e2e\|soak\|bench\|conformance\|compat\)$$')
+UNIT = $(shell go list ./... | grep -v '/test/\(e2e\|soak\|bench\|conformance\|compat\|argocd\)$$')
 
 .DEFAULT_GOAL := help
-.PHONY: help lab-tools tools build released compat demo lab test test-unit test-e2e race engine-tests conformance soak bench lint verify image manifests roles upstream-patch clean
+.PHONY: help lab-tools tools build released compat demo lab test test-unit test-e2e race engine-tests conformance argocd soak bench lint verify image manifests roles upstream-patch clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -44,7 +44,7 @@ demo: bin/demo ## Run two releases on a local cluster, and measure the traffic
 lab: bin/demo ## Leave that cluster up, to try kubectl on
 	@bin/demo -stay
 
-test: test-unit compat test-e2e engine-tests ## Run the unit and end-to-end tests, a short fault run, and a few of the engine's tests
+test: test-unit compat test-e2e argocd engine-tests ## Run the unit and end-to-end tests, a short fault run, and a few of the engine's tests
 	go test -count=1 ./test/conformance
 
 test-unit: tools build ## Run the unit tests, with the race detector
@@ -63,6 +63,10 @@ engine-tests:
 
 conformance: tools build engine-tests ## Run the engine's own end-to-end suites against our controller; RUN=pattern picks some
 	go test -count=1 -v -timeout 0 ./test/conformance -tests '$(or $(RUN),.)'
+
+argocd: tools build ## Release from Git under the real Argo CD
+	@hack/tools.sh argocd redis-server
+	go test -count=1 ./test/argocd
 
 ROUNDS ?= 50
 SEED ?= 1

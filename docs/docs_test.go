@@ -23,6 +23,7 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/internal/check"
 	"github.com/rollouts-edge/rollouts-edge/internal/install"
 	"github.com/rollouts-edge/rollouts-edge/manifests"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 func read(t *testing.T, patterns ...string) map[string]string {
@@ -153,15 +154,18 @@ func checkArgoCD(t *testing.T, example string) {
 	t.Helper()
 	var spec struct {
 		IgnoreDifferences []struct {
-			Group, Kind  string
-			JSONPointers []string
+			Group, Kind           string
+			ManagedFieldsManagers []string
 		}
-		SyncPolicy struct{ SyncOptions []string }
 	}
 	require.NoError(t, yaml.UnmarshalStrict([]byte(example), &spec))
-	assert.Subset(t, spec.IgnoreDifferences[0].JSONPointers, []string{"/spec/to", "/spec/alternateBackends"})
-	assert.Contains(t, spec.SyncPolicy.SyncOptions, "RespectIgnoreDifferences=true")
+	for _, entry := range spec.IgnoreDifferences {
+		assert.Equal(t, []string{core.FieldManager}, entry.ManagedFieldsManagers)
+		assert.Contains(t, read(t, argoCDSettings)[argoCDSettings], "ignoreDifferences."+entry.Group+"_"+entry.Kind+":")
+	}
 }
+
+const argoCDSettings = "../manifests/argocd/argocd-cm.yaml"
 
 func TestEveryEventReasonAndMetricIsInTheManual(t *testing.T) {
 	manual := ""

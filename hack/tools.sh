@@ -12,6 +12,8 @@ declare -A package=(
   [kubectl]=kubernetes-client=1.34.3
   [traefik]=traefik=3.7.1
   [helm]=kubernetes-helm=4.2.0
+  [argocd]=argocd-cli=3.3.6
+  [redis-server]=redis-server=8.8.0
   [golangci-lint]=golangci-lint=2.12.2
   [actionlint]=actionlint=1.7.12
 )
