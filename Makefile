@@ -18,6 +18,7 @@ help: ## List the targets
 
 lab-tools:
 	@hack/tools.sh etcd kube-apiserver kube-controller-manager kubectl traefik haproxy
+	@go -C / mod download sigs.k8s.io/gateway-api@v1.5.1 # the lab has no network, and needs these CRDs
 
 tools: lab-tools ## Install the lab's programs, and Helm for the tests, into .tools
 	@hack/tools.sh helm

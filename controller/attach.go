@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -55,7 +56,7 @@ func (a *attachment) Resolve(ro *v1alpha1.Rollout) error {
 	switch {
 	case tr == nil:
 	case !a.set.Serves(ro):
-		tr.Plugins = theirPlugins(tr.Plugins)
+		tr.Plugins = a.theirPlugins(tr.Plugins)
 	case a.ingresses != nil:
 		view.HideNginx(ro, a.ingresses)
 	}
@@ -71,9 +72,9 @@ func summary(errs field.ErrorList) error {
 	return errors.New(core.Some(messages, shown, "; "))
 }
 
-func theirPlugins[M ~map[string]V, V any](plugins M) M {
+func (a *attachment) theirPlugins(plugins map[string]json.RawMessage) map[string]json.RawMessage {
 	theirs := maps.Clone(plugins)
-	maps.DeleteFunc(theirs, func(key string, _ V) bool { return routing.IsOurs(key) })
+	maps.DeleteFunc(theirs, func(key string, _ json.RawMessage) bool { return a.set.ServesPlugin(key) })
 	return theirs
 }
 
@@ -92,7 +93,7 @@ func (a *attachment) buildReconcilers(pass enginePass, build func() (reconcilers
 
 	// The engine builds every other router, and neither its NGINX router nor a plugin for our keys.
 	whole := *tr
-	tr.Plugins = theirPlugins(tr.Plugins)
+	tr.Plugins = a.theirPlugins(tr.Plugins)
 	if a.ingresses != nil {
 		tr.Nginx = nil
 	}

@@ -2,8 +2,11 @@ package controller
 
 import (
 	"context"
+	"fmt"
 
+	engineconfig "github.com/argoproj/argo-rollouts/utils/config"
 	"github.com/argoproj/argo-rollouts/utils/defaults"
+	plugintypes "github.com/argoproj/argo-rollouts/utils/plugin/types"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -11,6 +14,20 @@ import (
 
 	"github.com/rollouts-edge/rollouts-edge/internal/view"
 )
+
+// loadedPlugins returns the traffic router plugins of the ConfigMap, which the engine reads once, as its manager is made.
+func loadedPlugins() (names []string, _ error) {
+	loaded, err := engineconfig.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("reading the list of plugins: %w", err)
+	}
+	for _, plugin := range loaded.GetAllPlugins() {
+		if plugin.Type == plugintypes.PluginTypeTrafficRouter {
+			names = append(names, plugin.Name)
+		}
+	}
+	return names, nil
+}
 
 // pluginlessClientset shows the engine its ConfigMap without the plugins that we stand in for.
 type pluginlessClientset struct{ kubernetes.Interface }

@@ -81,8 +81,12 @@ func (p *parts) attachedManager(ctx context.Context) (*engine.Manager, error) {
 		return nil, err
 	}
 	services, replicaSets := p.core.Core().V1().Services(), p.replicaSets.Apps().V1().ReplicaSets()
+	plugins, err := loadedPlugins()
+	if err != nil {
+		return nil, err
+	}
 	list, err := registry.Routers(core.Environment{
-		REST: config, Ingresses: ingresses, Services: core.CachedServices(services.Lister()),
+		REST: config, Plugins: plugins, Ingresses: ingresses, Services: core.CachedServices(services.Lister()),
 		Namespace: p.Namespace, InstanceID: p.InstanceID, Concurrency: p.RoutingConcurrency,
 	})
 	if err != nil {

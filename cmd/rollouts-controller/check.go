@@ -22,9 +22,10 @@ type report interface {
 }
 
 type checkSettings struct {
-	files  []string
-	weight int32
-	output string
+	files   []string
+	plugins []string
+	weight  int32
+	output  string
 }
 
 func newCheckCommand(kubeconfig clientcmd.ClientConfig) *cobra.Command {
@@ -33,7 +34,7 @@ func newCheckCommand(kubeconfig clientcmd.ClientConfig) *cobra.Command {
 		Use:   "check (-f FILE... | ROLLOUT)",
 		Short: "Check the traffic routing of Rollouts in files, or show that of one in a cluster",
 		Long: fmt.Sprintf("With -f, check runs the controller's validation on files of up to %d MiB each, with no cluster.\n"+
-			"With a Rollout's name, it shows each Ingress and Route with its asked and written weight.\nIt exits with 1 if it finds an error.", input.MaxSize>>20),
+			"With a Rollout's name, it shows each entry point with its asked and written weight.\nIt exits with 1 if it finds an error.", input.MaxSize>>20),
 		Example: "  rollouts-controller check -f app.yaml\n  helm template . | rollouts-controller check -f - --weight 20\n  rollouts-controller check web -n shop",
 		RunE: func(command *cobra.Command, args []string) error {
 			if s.output != "text" && s.output != "json" {
@@ -48,6 +49,7 @@ func newCheckCommand(kubeconfig clientcmd.ClientConfig) *cobra.Command {
 	}
 	command.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "A file or folder of manifests, or - for standard input; further arguments are files too")
 	command.Flags().Int32Var(&s.weight, "weight", 0, "With -f, print the objects that would be written at this weight")
+	command.Flags().StringArrayVar(&s.plugins, "plugin", nil, "A traffic router plugin that the controller's ConfigMap lists; its block is then left unchecked")
 	command.Flags().StringVarP(&s.output, "output", "o", "text", "Output format: text or json")
 	return command
 }
@@ -58,7 +60,7 @@ func (s *checkSettings) run(command *cobra.Command, args []string, kubeconfig cl
 	case s.weight < 0:
 		return nil, fmt.Errorf("--weight is %d; give 0 or more", s.weight)
 	case len(s.files) > 0:
-		options := check.FileOptions{Paths: append(s.files, args...), Stdin: command.InOrStdin(), Namespace: command.Flag("namespace").Value.String()}
+		options := check.FileOptions{Paths: append(s.files, args...), Stdin: command.InOrStdin(), Plugins: s.plugins, Namespace: command.Flag("namespace").Value.String()}
 		if weighted {
 			options.Weight = &s.weight
 		}
@@ -76,7 +78,7 @@ func (s *checkSettings) run(command *cobra.Command, args []string, kubeconfig cl
 	if err != nil {
 		return nil, err
 	}
-	return check.Live(command.Context(), config, namespace, args[0])
+	return check.Live(command.Context(), config, namespace, args[0], s.plugins)
 }
 
 func (s *checkSettings) print(command *cobra.Command, result report) (err error) {

@@ -32,6 +32,7 @@ An abort now takes the traffic back as soon as stable has a ready pod, and a
 promotion waits for the stable Service's endpoints. The earlier router stays, as
 legacy/nginx, for the extensions/v1beta1 API.`, []change{
 		movePackage("rollout/trafficrouting/nginx", "rollout/trafficrouting/legacy/nginx"),
+		copyGo("internal/block/*.go"),
 		copyGo("pkg/apis/routing/routing.go"),
 		copyGo("pkg/apis/routing/nginx*.go"),
 		copyGo("rollout/trafficrouting/core/*.go"),

@@ -134,7 +134,7 @@ func addRouter(router core.Registration) change {
 			return err
 		}
 		for _, later := range registry.All[1+slices.IndexFunc(registry.All, func(each core.Registration) bool { return each.Package == router.Package }):] {
-			source = regexp.MustCompile(`(?m)^.*\b`+later.Package+`("|\.Registration,)\n`).ReplaceAll(source, nil)
+			source = regexp.MustCompile(`(?m)^.*\b`+later.Package+`("|\.\w+,)\n`).ReplaceAll(source, nil)
 		}
 		source, err = withTheirImports(source)
 		theirs.write(name, source)

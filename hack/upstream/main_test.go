@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/install"
-	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 )
 
 const ourRoot = "../.."
@@ -55,9 +54,9 @@ func TestTheBranchHasTwoCommitsThatStandAlone(t *testing.T) {
 
 	first, second := repo.must(t, "diff", "--name-only", "HEAD~2", "HEAD~1"), repo.must(t, "diff", "--name-only", "HEAD~1", "HEAD")
 	assert.NotContains(t, first, "openshift")
-	for _, router := range registry.All {
-		assert.Contains(t, repo.must(t, "show", "HEAD:internal/registry/registry.go"), router.Package+".Registration", "give the router a commit in commits.go")
-	}
+	listed := repo.must(t, "show", "HEAD:internal/registry/registry.go")
+	assert.Contains(t, listed, "{\n\tnginx.Registration,\n\topenshift.Registration,\n}")
+	assert.NotContains(t, listed, "gateway", "upstream has a plugin for that")
 	assert.Contains(t, first, "rollout/trafficrouting/nginx/property_test.go")
 	assert.Contains(t, second, "rollout/trafficrouting/openshift/generated_test.go")
 	for _, absent := range [][]string{{ourModule, "HEAD"}, {`"unsafe"`, "HEAD", "--", "controller", "rollout"}, {"github.com/openshift/", "HEAD~1"}} {

@@ -78,6 +78,7 @@ type world struct {
 	objects []runtime.Object
 	// cluster is nil for files.
 	cluster *rest.Config
+	plugins []string
 }
 
 func (w *world) service(namespace, name string) *corev1.Service {
@@ -90,7 +91,7 @@ func (w *world) environment() (core.Environment, error) {
 	if err != nil {
 		return core.Environment{}, err
 	}
-	return core.Environment{Previews: true, REST: w.cluster, Objects: w.objects, Ingresses: ingresses, Services: w.service}, ingresses.Load(w.ingresses...)
+	return core.Environment{Previews: true, REST: w.cluster, Plugins: w.plugins, Objects: w.objects, Ingresses: ingresses, Services: w.service}, ingresses.Load(w.ingresses...)
 }
 
 // routers returns the controller's routers, over these objects.

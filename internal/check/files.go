@@ -28,6 +28,8 @@ type FileOptions struct {
 	Namespace string
 	// Weight, if set, asks for the objects that would be written at that weight.
 	Weight *int32
+	// Plugins are those that the controller's ConfigMap lists.
+	Plugins []string
 }
 
 // FileReport is the result for a set of files.
@@ -41,6 +43,7 @@ type FileReport struct {
 func Files(ctx context.Context, options FileOptions) (*FileReport, error) {
 	sources, unreadable := readAll(options.Paths, options.Stdin)
 	l := load(sources, defaultNamespace(options.Namespace, sources))
+	l.plugins = options.Plugins
 	list, err := l.routers()
 	if err != nil {
 		return nil, err
@@ -147,6 +150,9 @@ func (r *FileReport) checkServices(l *loaded, each sourcedRollout) {
 }
 
 func withKind(object runtime.Object) runtime.Object {
+	if !object.GetObjectKind().GroupVersionKind().Empty() {
+		return object
+	}
 	kind := ingressKind
 	for _, router := range registry.All {
 		if router.Resource != nil && reflect.TypeOf(router.Resource.New()) == reflect.TypeOf(object) {

@@ -37,6 +37,9 @@ func checkIdentity(object input.Object) error {
 			kinds = append(kinds, router.Resource.Kind)
 		}
 	}
+	if own := registry.Resource(object.GroupVersionKind); own != nil {
+		object.GroupVersionKind = own.Kind
+	}
 	for _, known := range kinds {
 		switch {
 		case object.GroupVersionKind == known && object.Name == "":

@@ -41,7 +41,7 @@ type LiveReport struct {
 	Findings []Finding `json:"findings"`
 }
 
-// Row is one Ingress or Route. The shares are percentages.
+// Row is one entry point. The shares are percentages.
 type Row struct {
 	Kind     string    `json:"kind"`
 	Name     string    `json:"name"`
@@ -52,8 +52,8 @@ type Row struct {
 	Problems []Finding `json:"problems,omitempty"`
 }
 
-// Live reads a Rollout and the objects around it.
-func Live(ctx context.Context, config *rest.Config, namespace, name string) (*LiveReport, error) {
+// Live reads a Rollout and the objects around it. The plugins are those that the controller's ConfigMap lists.
+func Live(ctx context.Context, config *rest.Config, namespace, name string, plugins []string) (*LiveReport, error) {
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -73,6 +73,7 @@ func Live(ctx context.Context, config *rest.Config, namespace, name string) (*Li
 	if err != nil {
 		return nil, err
 	}
+	w.plugins = plugins
 	unread, err := report.readResources(ctx, client, w, ro)
 	if err != nil {
 		return nil, err
@@ -113,7 +114,7 @@ func (r *LiveReport) readResources(ctx context.Context, client dynamic.Interface
 		if err != nil {
 			return nil, err
 		}
-		if each.Resource == nil || !router.Named(ro) {
+		if router == nil || each.Resource == nil || !router.Named(ro) {
 			continue
 		}
 		kind := each.Resource.Kind

@@ -107,11 +107,20 @@ func (s Snapshot) canaryHash() string {
 	return s.Rollout.Status.CurrentPodHash
 }
 
-// ReadyPods returns how many ready pods are behind each of the Rollout's Services.
+// ReadyPods returns how many ready pods are behind each Service of the Rollout and of its Experiment, where that is known.
 func (s Snapshot) ReadyPods() map[string]int32 {
 	pods := make(map[string]int32, len(s.Services))
 	for name, service := range s.Services {
-		pods[name] = ready(s.ReplicaSets[service.Hash])
+		if service.Hash != "" {
+			pods[name] = ready(s.ReplicaSets[service.Hash])
+		}
+	}
+	for _, share := range s.experimentShares() {
+		for _, rs := range s.ExperimentSets {
+			if replicasetutil.GetPodTemplateHash(rs) == share.PodTemplateHash {
+				pods[share.ServiceName] += ready(rs)
+			}
+		}
 	}
 	return pods
 }

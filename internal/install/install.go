@@ -3,6 +3,7 @@ package install
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -43,19 +44,24 @@ type Options struct {
 	Proxies bool
 }
 
-// ModuleDir downloads a module that this one requires, and returns its folder.
+// ModuleDir downloads a module that this one requires, or MODULE@VERSION, and returns its folder.
 func ModuleDir(ctx context.Context, module string) (string, error) {
-	if out, err := exec.CommandContext(ctx, "go", "mod", "download", module).CombinedOutput(); err != nil {
+	download := exec.CommandContext(ctx, "go", "mod", "download", "-json", module)
+	if strings.Contains(module, "@") {
+		download.Dir = "/" // within this module, it would add to go.sum
+	}
+	out, err := download.Output()
+	var downloaded struct{ Dir string }
+	if err == nil {
+		err = json.Unmarshal(out, &downloaded)
+	}
+	if err != nil {
 		return "", fmt.Errorf("downloading %s: %w: %s", module, err, out)
 	}
-	dir, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", module).Output()
-	if err != nil {
-		return "", fmt.Errorf("finding %s: %w", module, err)
-	}
-	return strings.TrimSpace(string(dir)), nil
+	return downloaded.Dir, nil
 }
 
-// ModuleFiles returns the contents of the files that match a pattern in a module that this one requires.
+// ModuleFiles returns the contents of the files that match a pattern in such a module.
 func ModuleFiles(ctx context.Context, module, pattern string) ([]byte, error) {
 	dir, err := ModuleDir(ctx, module)
 	if err != nil {

@@ -2,10 +2,13 @@
 package registry
 
 import (
+	"slices"
+
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/gateway"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/nginx"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/openshift"
 )
@@ -14,6 +17,7 @@ import (
 var All = []core.Registration{
 	nginx.Registration,
 	openshift.Registration,
+	gateway.HTTPRoutes, gateway.GRPCRoutes,
 }
 
 // Routers builds each router that can run in an environment.
@@ -33,7 +37,7 @@ func Routers(env core.Environment) (routers []core.Router, err error) {
 // Resource returns a router's own kind, or nil.
 func Resource(kind schema.GroupVersionKind) *core.Resource {
 	for _, each := range All {
-		if each.Resource != nil && each.Resource.Kind == kind {
+		if own := each.Resource; own != nil && own.Kind.GroupKind() == kind.GroupKind() && (own.Kind == kind || slices.Contains(own.OlderVersions, kind.Version)) {
 			return each.Resource
 		}
 	}

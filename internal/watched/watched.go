@@ -44,6 +44,8 @@ type API[T core.Object] struct {
 	Slim func(T) T
 	// HeldLabel marks the objects that a Rollout has yet to hand back.
 	HeldLabel string
+	// AskOnce keeps a cluster that withholds the API from being asked again, until a Rollout needs it.
+	AskOnce bool
 	// Explain turns a NotFound or a Forbidden into the remedy.
 	Explain func(error) error
 }
@@ -156,7 +158,9 @@ func (o *Objects[T]) Run(ctx context.Context, changed func([]core.Key)) {
 	_ = o.joinHolders(ctx, "0", changed)
 	for err := o.joinHolders(ctx, "", changed); err != nil; err = o.joinHolders(ctx, "", changed) {
 		delay := retryWhenNeeded
-		if withheld(err) {
+		if withheld(err) && o.api.AskOnce {
+			break
+		} else if withheld(err) {
 			delay = retryWhenIdle
 		}
 		if !sleep(ctx, delay) {

@@ -5,9 +5,15 @@ kind: ConfigMap
 metadata:
   name: argocd-cm
 data:
-  # While a Route is split, the fields that the controller has written are not compared with Git.
+  # While a route is split, the fields that the controller has written are not compared with Git.
   resource.customizations.ignoreDifferences.route.openshift.io_Route: |
     managedFieldsManagers: [rollouts-edge]
+  resource.customizations.ignoreDifferences.gateway.networking.k8s.io_HTTPRoute: |
+    managedFieldsManagers: [rollouts-edge]
+  resource.customizations.ignoreDifferences.gateway.networking.k8s.io_GRPCRoute: |
+    managedFieldsManagers: [rollouts-edge]
+  # The rule below needs Lua's string library.
+  resource.customizations.useOpenLibs.route.openshift.io_Route: "true"
   # A generated Route's twin is rejected for the whole canary, and that is no fault.
   resource.customizations.health.route.openshift.io_Route: |
     local function generated()

@@ -11,6 +11,14 @@
 - op: add
   path: /rules/-
   value: {apiGroups: [route.openshift.io], resources: [routes], verbs: [get, list, watch, patch]}
+# Weight HTTPRoutes.
+- op: add
+  path: /rules/-
+  value: {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [get, list, watch, patch]}
+# Weight GRPCRoutes.
+- op: add
+  path: /rules/-
+  value: {apiGroups: [gateway.networking.k8s.io], resources: [grpcroutes], verbs: [get, list, watch, patch]}
 # Hold a step or a promotion until the Service lists the new pods.
 - op: add
   path: /rules/-

@@ -7,3 +7,7 @@
 - op: add
   path: /rules/-
   value: {apiGroups: [route.openshift.io], resources: [routes/custom-host], verbs: [create]}
+# Write the marker HTTPRoute that a Gateway's proxy is asked for, and delete it at the end.
+- op: add
+  path: /rules/-
+  value: {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [create, delete]}

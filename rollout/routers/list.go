@@ -29,6 +29,18 @@ func (l List) Serves(ro *v1alpha1.Rollout) bool {
 	return slices.ContainsFunc(l, func(router core.Router) bool { return router.Named(ro) })
 }
 
+// ServesPlugin reports whether a key of trafficRouting.plugins is served in process, and so is none of the engine's.
+func (l List) ServesPlugin(key string) bool {
+	return routing.IsOurs(key) || key != "" && slices.ContainsFunc(l, func(router core.Router) bool { return pluginOf(router) == key })
+}
+
+func pluginOf(router core.Router) string {
+	if plugin, ok := router.(core.PluginRouter); ok {
+		return plugin.Plugin()
+	}
+	return ""
+}
+
 // ValidateSpec returns the faults that show in the Rollout alone.
 func (l List) ValidateSpec(ro *v1alpha1.Rollout) field.ErrorList {
 	named := l.Of(ro)
@@ -41,9 +53,9 @@ func (l List) ValidateSpec(ro *v1alpha1.Rollout) field.ErrorList {
 		errs = append(errs, field.Invalid(routing.Path().Child("maxTrafficWeight"), *tr.MaxTrafficWeight, "give at least 1, or leave it out for 100"))
 	}
 	for _, router := range named {
-		others := engineFeatures(tr)
+		others := l.engineFeatures(tr)
 		for _, other := range named {
-			if other != router {
+			if other != router && (pluginOf(other) == "" || pluginOf(other) != pluginOf(router)) {
 				others = others.Or(other.Features())
 			}
 		}
@@ -70,10 +82,10 @@ func (l List) Validate(ctx context.Context, ro *v1alpha1.Rollout) field.ErrorLis
 }
 
 // engineFeatures returns what the engine's own routers and real plugins provide.
-func engineFeatures(tr *v1alpha1.RolloutTrafficRouting) core.Features {
+func (l List) engineFeatures(tr *v1alpha1.RolloutTrafficRouting) core.Features {
 	everything := tr.Istio != nil
 	for key := range tr.Plugins {
-		everything = everything || !routing.IsOurs(key)
+		everything = everything || !l.ServesPlugin(key)
 	}
 	return core.Features{
 		HeaderRoutes: everything || tr.ALB != nil || tr.Apisix != nil,
@@ -93,6 +105,6 @@ const NoRouterMessage = "trafficRouting names no router, so no step moves traffi
 // NamesNoRouter reports whether a Rollout has trafficRouting with no router in it.
 func (l List) NamesNoRouter(ro *v1alpha1.Rollout) bool {
 	tr := routing.Of(ro)
-	return tr != nil && !l.Serves(ro) && len(tr.Plugins) == 0 && engineFeatures(tr) == core.Features{} &&
+	return tr != nil && !l.Serves(ro) && len(tr.Plugins) == 0 && l.engineFeatures(tr) == core.Features{} &&
 		tr.Nginx == nil && tr.Ambassador == nil && tr.AppMesh == nil && tr.Traefik == nil
 }

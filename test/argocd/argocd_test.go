@@ -46,6 +46,7 @@ var applications = schema.GroupVersionResource{Group: "argoproj.io", Version: "v
 type gitOps struct {
 	*scene.App
 	repository string
+	route      *scene.GatewayRoute
 	// These go into the next push.
 	weight int
 	team   string
@@ -63,7 +64,9 @@ func (g *gitOps) manifests() string {
 {apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: web}, spec: {replicas: 2, %s, strategy: {canary: {%s, %s}}}}
 ---
 {apiVersion: route.openshift.io/v1, kind: Route, metadata: {name: main, labels: {team: %s}}, spec: {host: %s, to: {kind: Service, name: stable, weight: %d}, port: {targetPort: http}}}
-`, g.Workload(), g.Services, scene.Canary("nginx: {stableIngresses: [public]}, openshift: {routes: [main], ingresses: [shop]}", 20, 100), g.team, g.Host("main"), g.weight)
+`, g.Workload(), g.Services, scene.Canary("nginx: {stableIngresses: [public]}, openshift: {routes: [main], ingresses: [shop]}, "+scene.ViaGateway("httpRoute: web"), 20, 100), g.team, g.Host("main"), g.weight)
+	g.route.Labels = "team: " + g.team
+	text += g.route.Manifest(fmt.Sprintf("{backendRefs: [{name: stable, port: 80, weight: %d}]}", g.weight))
 	for _, name := range []string{"stable", "canary"} {
 		text += fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {selector: {app: web}, ports: [{name: http, port: 80, targetPort: 8080}]}}\n", name)
 	}
@@ -86,16 +89,17 @@ type application struct {
 // synced has Argo CD compare afresh, waits until the Application is in sync with the last commit, and returns it.
 func (g *gitOps) synced() (app application) {
 	g.T.Helper()
+	const refresh = "argocd.argoproj.io/refresh"
 	api, head := shared.Dynamic.Resource(applications).Namespace(lab.ArgoCDNamespace), g.git("rev-parse", "HEAD")
-	_, err := api.Patch(g.Ctx(), "web", types.MergePatchType, []byte(`{"metadata":{"annotations":{"argocd.argoproj.io/refresh":"normal"}}}`), metav1.PatchOptions{})
+	_, err := api.Patch(g.Ctx(), "web", types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"normal"}}}`, refresh), metav1.PatchOptions{})
 	require.NoError(g.T, err)
 	g.Await(func() error {
 		stored, err := api.Get(g.Ctx(), "web", metav1.GetOptions{})
 		require.NoError(g.T, err)
 		app = application{}
 		require.NoError(g.T, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &app))
-		if status := app.Status; len(app.Annotations) > 0 || status.Sync.Status != "Synced" || status.Sync.Revision != head || status.OperationState.Phase != "Succeeded" {
-			return fmt.Errorf("the Application is %+v", stored.Object["status"])
+		if status := app.Status; app.Annotations[refresh] != "" || status.Sync.Status != "Synced" || status.Sync.Revision != head || status.OperationState.Phase != "Succeeded" {
+			return fmt.Errorf("the Application is %+v, with annotations %v", status, app.Annotations)
 		}
 		return nil
 	})
@@ -120,6 +124,7 @@ func TestAReleaseFromGitStaysSynced(t *testing.T) {
 	_, err := shared.StartController(lab.ControllerOptions{})
 	require.NoError(t, err)
 	g := &gitOps{App: scene.New(t, shared), repository: t.TempDir(), weight: 100, team: "red"}
+	g.route = g.NewGatewayRoute("HTTPRoute", "web")
 	g.git("init")
 	g.commit()
 	g.Apply(fmt.Sprintf(`---
@@ -128,7 +133,7 @@ func TestAReleaseFromGitStaysSynced(t *testing.T) {
 	g.synced()
 	g.AwaitHealthy()
 	at := func(proxy lab.Proxy, name string) lab.Entrance { return proxy.At("http://" + g.Host(name) + "/") }
-	entrances := []lab.Entrance{at(shared.Ingress[lab.PublicClass], "public"), at(shared.Router, "main"), at(shared.Router, "shop")}
+	entrances := []lab.Entrance{at(shared.Ingress[lab.PublicClass], "public"), at(shared.Router, "main"), at(shared.Router, "shop"), g.route.Entrance}
 	finish := g.UnderLoad(entrances...)
 
 	g.Version = "v2"
@@ -151,7 +156,9 @@ func TestAReleaseFromGitStaysSynced(t *testing.T) {
 	g.team = "blue"
 	edit := g.push()
 	assert.Equal(t, "blue", g.GetRoute("main").Labels["team"])
+	assert.Equal(t, "blue", g.route.Get().GetLabels()["team"])
 	g.AwaitSplit("main", "stable/80 canary/20")
+	g.route.AwaitSplit("stable/80 canary/20")
 	g.Promote(3)
 	g.Serves("v2", 100, entrances...)
 	assert.Equal(t, edit.Status.OperationState, g.synced().Status.OperationState, "self-heal has run")
@@ -166,6 +173,7 @@ func TestAReleaseFromGitStaysSynced(t *testing.T) {
 	g.weight = 70
 	g.push()
 	g.AwaitSplit("main", "stable/70")
+	g.route.AwaitSplit("stable/70")
 	assert.Zero(t, g.Events("RoutingReverted"))
 	finish()
 }

@@ -16,6 +16,7 @@ import (
 const (
 	viaPublic = "nginx: {stableIngresses: [public]}"
 	viaMain   = "openshift: {routes: [main]}"
+	viaWeb    = "plugins: {argoproj-labs/gatewayAPI: {httpRoute: web}}"
 	viaBoth   = viaPublic + ", " + viaMain
 	blueGreen = "activeService: stable, previewService: canary, autoPromotionEnabled: false"
 

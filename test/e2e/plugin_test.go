@@ -39,8 +39,12 @@ type (
 
 func (filePlugin) SetWeight(ro rollout, weight int32, _ destinations) types.RpcError {
 	routing := ro.Spec.Strategy.Canary.TrafficRouting
+	block, named := routing.Plugins["example/file"]
+	if !named {
+		return types.RpcError{} // it is listed under another name
+	}
 	var path string
-	err := json.Unmarshal(routing.Plugins["example/file"], &path)
+	err := json.Unmarshal(block, &path)
 	if err == nil {
 		err = os.WriteFile(path, fmt.Append(nil, weight, routing.Nginx.StableIngresses), 0o600)
 	}
@@ -65,14 +69,18 @@ func (filePlugin) VerifyWeight(ro rollout, _ int32, _ destinations) (types.RpcVe
 	return types.NotImplemented, types.RpcError{}
 }
 
+func executable(a *scene.App) string {
+	self, err := os.Executable()
+	require.NoError(a.T, err)
+	return self
+}
+
 // listPlugins lists the test's own plugin, and others, for a controller of the namespace's own.
 func listPlugins(a *scene.App, others string) {
 	a.T.Helper()
-	self, err := os.Executable()
-	require.NoError(a.T, err)
 	a.Install(false)
 	a.Apply(fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: argo-rollouts-config}\n"+
-		"data: {trafficRouterPlugins: '[{name: example/file, location: \"file://%s\"}, %s]'}", self, others))
+		"data: {trafficRouterPlugins: '[{name: example/file, location: \"file://%s\"}, %s]'}", executable(a), others))
 }
 
 // absentPlugin is the OpenShift plugin as its operator lists it, at a path that only that product's image has.

@@ -18,7 +18,9 @@ const noSettle = "--proxy-settle=0"
 func onEachEdge(t *testing.T, scenario func(a *scene.App, edge scene.Edge, routing string)) {
 	t.Helper()
 	t.Parallel()
-	for routing, start := range map[string]func(*scene.App) scene.Edge{viaPublic: (*scene.App).NginxEdge, viaMain: (*scene.App).RouterEdge} {
+	for routing, start := range map[string]func(*scene.App) scene.Edge{
+		viaPublic: (*scene.App).NginxEdge, viaMain: (*scene.App).RouterEdge, viaWeb: (*scene.App).GatewayEdge,
+	} {
 		name, _, _ := strings.Cut(routing, ":")
 		t.Run(name, func(t *testing.T) {
 			a := newApp(t)
@@ -41,7 +43,7 @@ func TestAStepPassesAndAPodGoesOnlyOnceEveryProxyHasMoved(t *testing.T) {
 		gateway.Drain()
 		a.Passes()
 		for _, call := range gateway.Drain() {
-			assert.NotContains(a.T, []string{"ingresses", "routes", "endpointslices"}, call.Resource, "at rest: %+v", call)
+			assert.NotContains(a.T, []string{"ingresses", "routes", "httproutes", "endpointslices"}, call.Resource, "at rest: %+v", call)
 		}
 
 		a.CLI("abort")

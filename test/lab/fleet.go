@@ -21,7 +21,7 @@ const (
 
 // FleetOptions describe the replicas of one proxy.
 type FleetOptions struct {
-	// Name is the ingress class, or the router's name.
+	// Name is the ingress class, or the router's or the Gateway's name.
 	Name string
 	// Namespace, if set, is the only one that they serve, and has their Service.
 	Namespace string
@@ -122,6 +122,13 @@ func (l *Lab) startProxies() error {
 			return err
 		}
 		l.Fleets[class], l.Ingress[class] = fleet, fleet.Replicas[0].Proxy
+	}
+	if !l.options.Stock {
+		fleet, err := l.StartGateway(l.ctx, FleetOptions{Name: GatewayName, Replicas: l.options.Replicas})
+		if err != nil {
+			return err
+		}
+		l.Fleets[GatewayName], l.GatewayProxy = fleet, fleet.Replicas[0].Proxy
 	}
 	return l.Apply(l.ctx, proxyNamespace, []byte(`---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: read-proxies},

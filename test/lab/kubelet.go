@@ -2,7 +2,6 @@ package lab
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -131,9 +130,7 @@ func (k *Kubelet) run(name cache.ObjectName, pod *corev1.Pod) (corev1.PodStatus,
 		if err != nil {
 			return corev1.PodStatus{}, err
 		}
-		sim.server = &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			_, _ = io.WriteString(w, version+"\n")
-		})}
+		sim.server = podServer(version)
 		go func() { _ = sim.server.Serve(listener) }()
 		k.running[name] = sim
 	}

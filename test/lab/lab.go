@@ -36,7 +36,7 @@ const ControllerNamespace = "argo-rollouts"
 type Options struct {
 	// Name is the lab's folder under .lab, which keeps its logs until the next run.
 	Name string
-	// Stock installs the stock manifests in place of ours, and no Route API.
+	// Stock installs the stock manifests in place of ours, and neither the Route API nor the Gateway API.
 	Stock bool
 	// NoTraffic leaves out the proxies and OpenShift's stand-ins.
 	NoTraffic bool
@@ -65,10 +65,11 @@ type Lab struct {
 	Routes     routeclient.Interface
 	Dynamic    dynamic.Interface
 	Kubelet    *Kubelet
-	// Fleets has the Traefiks of each ingress class, and under RouterName the HAProxys for Routes. Ingress and Router have the first of each.
-	Fleets  map[string]*Fleet
-	Ingress map[string]Proxy
-	Router  Proxy
+	// Fleets has the Traefiks of each ingress class, under GatewayName those of the Gateway, and under RouterName
+	// the HAProxys for Routes. Ingress, GatewayProxy and Router have the first of each.
+	Fleets               map[string]*Fleet
+	Ingress              map[string]Proxy
+	GatewayProxy, Router Proxy
 
 	ctx     context.Context // ends at Stop
 	stop    context.CancelFunc
@@ -153,7 +154,7 @@ func (l *Lab) install(stock bool) error {
 	if err := errors.Join(l.CreateNamespace(l.ctx, ControllerNamespace), l.Apply(l.ctx, ControllerNamespace, manifest)); err != nil || stock {
 		return err
 	}
-	return l.InstallRouteAPI()
+	return errors.Join(l.InstallRouteAPI(), l.InstallGatewayAPI())
 }
 
 // InstallRouteAPI serves Routes from OpenShift's own CRD, as MicroShift does.

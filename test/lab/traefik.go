@@ -23,16 +23,24 @@ func (l *Lab) StartTraefik(ctx context.Context, options FleetOptions) (*Fleet, e
 	if err != nil {
 		return nil, err
 	}
-	return l.NewFleet(ctx, "ingressclass", options, func(name string, proxy Proxy, server string) error {
-		const provider = "--providers.kubernetesingressnginx"
-		cmd := l.command(ctx, "traefik",
+	const provider = "--providers.kubernetesingressnginx"
+	args := []string{
+		provider + "=true", provider + ".ingressclass=" + class, provider + ".controllerclass=" + controller, provider + ".throttleduration=200ms",
+		provider + ".httpentrypoint=web", provider + ".httpsentrypoint=websecure",
+	}
+	if options.Namespace != "" {
+		args = append(args, provider+".watchnamespace="+options.Namespace)
+	}
+	return l.NewFleet(ctx, "ingressclass", options, l.traefik(ctx, args))
+}
+
+// traefik returns the function that starts one replica with a provider's arguments.
+func (l *Lab) traefik(ctx context.Context, provider []string) func(string, Proxy, string) error {
+	return func(name string, proxy Proxy, server string) error {
+		cmd := l.command(ctx, "traefik", append([]string{
 			"--global.checknewversion=false", "--global.sendanonymoususage=false", "--providers.providersthrottleduration=300ms",
-			"--entrypoints.web.address="+proxy.HTTP, "--entrypoints.websecure.address="+proxy.HTTPS,
-			provider+"=true", provider+".ingressclass="+class, provider+".controllerclass="+controller, provider+".throttleduration=200ms",
-			provider+".httpentrypoint=web", provider+".httpsentrypoint=websecure")
-		if options.Namespace != "" {
-			cmd.Args = append(cmd.Args, provider+".watchnamespace="+options.Namespace)
-		}
+			"--entrypoints.web.address=" + proxy.HTTP, "--entrypoints.websecure.address=" + proxy.HTTPS,
+		}, provider...)...)
 		kubeconfig := filepath.Join(l.Dir, name+".kubeconfig")
 		cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfig)
 		if err := WriteKubeconfig(kubeconfig, server, l.Config.BearerToken, "default"); err != nil {
@@ -40,5 +48,5 @@ func (l *Lab) StartTraefik(ctx context.Context, options FleetOptions) (*Fleet, e
 		}
 		_, err := l.start(name, cmd)
 		return err
-	})
+	}
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 )
 
+const requestTimeout = 20 * time.Second
+
 // Proxy is the addresses of a Traefik or of HAProxy.
 type Proxy struct{ HTTP, HTTPS string }
 
@@ -69,7 +71,7 @@ func (e Entrance) client() *http.Client {
 		address = e.Proxy.HTTPS
 	}
 	return &http.Client{
-		Timeout:       20 * time.Second,
+		Timeout:       requestTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
 			DisableKeepAlives: true,
@@ -88,6 +90,9 @@ func (e Entrance) client() *http.Client {
 func (e Entrance) Get(ctx context.Context) (Reply, error) { return e.get(ctx, e.client()) }
 
 func (e Entrance) get(ctx context.Context, client *http.Client) (Reply, error) {
+	if strings.HasPrefix(e.URL, "grpc:") {
+		return e.call(ctx)
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.URL, nil)
 	if err != nil {
 		return Reply{}, err

@@ -27,10 +27,10 @@ type Verdict struct {
 	Hang bool
 }
 
-// Rule judges the creation or update of an Ingress or a Route.
+// Rule judges the creation or update of an entry point.
 type Rule func(*admissionv1.AdmissionRequest) Verdict
 
-// Webhook is a real admission webhook on a namespace's Ingresses and Routes. It admits everything until it has a rule.
+// Webhook is a real admission webhook on a namespace's Ingresses, Routes and HTTPRoutes. It admits everything until it has a rule.
 type Webhook struct {
 	rule    atomic.Pointer[ruling]
 	reached atomic.Bool
@@ -66,7 +66,7 @@ func (l *Lab) NewWebhook(ctx context.Context, namespace string, timeoutSeconds i
 			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}},
 			Rules: []registrationv1.RuleWithOperations{{
 				Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
-				Rule:       registrationv1.Rule{APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: []string{"ingresses", "routes", "serviceaccounts"}},
+				Rule:       registrationv1.Rule{APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: []string{"ingresses", "routes", "httproutes", "serviceaccounts"}},
 			}},
 		}},
 	}, metav1.CreateOptions{})

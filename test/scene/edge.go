@@ -36,7 +36,7 @@ func (a *App) RouterEdge() Edge {
 // InOwnShard is an edit that gives a Route to the routers of RouterEdge.
 func (a *App) InOwnShard(route *routev1.Route) { route.Labels[lab.OtherShard] = a.Namespace }
 
-// Markers returns the names of the namespace's Ingresses and Routes that are labelled as markers.
+// Markers returns the names of the namespace's Ingresses, Routes and HTTPRoutes that are labelled as markers.
 func (a *App) Markers() (names []string) {
 	a.T.Helper()
 	labelled := metav1.ListOptions{LabelSelector: "rollouts-edge.github.io/marker"}
@@ -44,6 +44,11 @@ func (a *App) Markers() (names []string) {
 	require.NoError(a.T, err)
 	routes, err := a.Lab.Routes.RouteV1().Routes(a.Namespace).List(a.Ctx(), labelled)
 	require.NoError(a.T, err)
+	httpRoutes, err := a.GatewayRoutes("HTTPRoute").List(a.Ctx(), labelled)
+	require.NoError(a.T, err)
+	for _, route := range httpRoutes.Items {
+		names = append(names, route.GetName())
+	}
 	for _, ing := range ingresses.Items {
 		names = append(names, ing.Name)
 	}

@@ -86,7 +86,10 @@ func (a *App) cleanUp() {
 	require.NoError(a.T, errors.Join(
 		a.Lab.Argo.ArgoprojV1alpha1().Rollouts(a.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, all),
 		a.Lab.Kube.NetworkingV1().Ingresses(a.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, all)))
-	_ = a.Lab.Routes.RouteV1().Routes(a.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, all) // a lab may have no Route API
+	// A lab may lack these APIs.
+	_ = a.Lab.Routes.RouteV1().Routes(a.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, all)
+	_ = a.GatewayRoutes("HTTPRoute").DeleteCollection(ctx, metav1.DeleteOptions{}, all)
+	_ = a.GatewayRoutes("GRPCRoute").DeleteCollection(ctx, metav1.DeleteOptions{}, all)
 }
 
 // Stored returns the Rollout as the API server has it, in JSON.

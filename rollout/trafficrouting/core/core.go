@@ -1,4 +1,4 @@
-// Package core is what the NGINX and OpenShift routers share: the vocabulary of
+// Package core is what the routers share: the vocabulary of
 // a plan, a cache that sees our own writes, and the writer that applies plans.
 //
 // A router is a pure function from cached objects and a Target to a Plan. The
@@ -81,6 +81,13 @@ type Router interface {
 	Interests(ro *v1alpha1.Rollout) []Key
 	// Run watches until ctx ends, and calls changed with the keys of each object that changes.
 	Run(ctx context.Context, changed func(keys []Key)) error
+}
+
+// PluginRouter is a Router whose block stands under trafficRouting.plugins.
+type PluginRouter interface {
+	Router
+	// Plugin returns the block's key. Routers with the same key serve one block, and lend each other no features.
+	Plugin() string
 }
 
 // Forgetter is a Router that keeps something for each Rollout that names it, such as a watch.

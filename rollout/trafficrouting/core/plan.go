@@ -14,7 +14,7 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 )
 
-// Object is a pointer to an Ingress or a Route.
+// Object is a pointer to an entry point, such as an Ingress.
 type Object interface {
 	comparable
 	metav1.Object
@@ -33,7 +33,7 @@ const (
 	Wait
 )
 
-// Reasons of findings that both routers make. They are the reasons of Warning events.
+// Reasons of findings that several routers make. They are the reasons of Warning events.
 const (
 	ReasonMissing    = "RoutingObjectMissing"
 	ReasonRefused    = "RoutingObjectRefused"

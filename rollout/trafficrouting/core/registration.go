@@ -24,9 +24,11 @@ type Registration struct {
 
 // Resource is a kind whose API a cluster may lack.
 type Resource struct {
-	Kind   schema.GroupVersionKind
-	Plural string
-	New    func() runtime.Object
+	Kind schema.GroupVersionKind
+	// OlderVersions are read from files as if they were Kind.
+	OlderVersions []string
+	Plural        string
+	New           func() runtime.Object
 	// Unavailable is the reason of the finding that it cannot be read.
 	Unavailable string
 }
@@ -56,6 +58,8 @@ type Environment struct {
 	Services  Services
 	// Namespace is the controller's one namespace, or "" for all.
 	Namespace, InstanceID string
+	// Plugins are those that the engine has loaded.
+	Plugins []string
 	// Concurrency bounds one Rollout's writes in flight.
 	Concurrency int
 }

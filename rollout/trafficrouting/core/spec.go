@@ -3,9 +3,11 @@ package core
 import (
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	rolloututil "github.com/argoproj/argo-rollouts/utils/rollout"
+	"github.com/argoproj/argo-rollouts/utils/weightutil"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -52,6 +54,29 @@ func ExperimentWeights(step v1alpha1.CanaryStep) []int32 {
 		}
 	}
 	return weights
+}
+
+// CheckExperimentTotal refuses an experiment step whose weights, with the canary's, come to more than the whole.
+func CheckExperimentTotal(ro *v1alpha1.Rollout, step v1alpha1.CanaryStep, canaryWeight int32, path *field.Path) field.ErrorList {
+	weights, total := ExperimentWeights(step), int64(canaryWeight)
+	for _, weight := range weights {
+		total += int64(weight)
+	}
+	if limit := weightutil.MaxTrafficWeight(ro); len(weights) > 0 && total > int64(limit) {
+		return field.ErrorList{field.Forbidden(path, fmt.Sprintf("with the canary these weights come to %d, out of %d; lower them", total, limit))}
+	}
+	return nil
+}
+
+// ServedExperiments drops the destinations that cannot take traffic.
+func ServedExperiments[T Object](plan *Plan[T], all []v1alpha1.WeightDestination) []v1alpha1.WeightDestination {
+	return slices.DeleteFunc(slices.Clone(all), func(destination v1alpha1.WeightDestination) bool {
+		if destination.Weight > 0 && destination.ServiceName == "" {
+			plan.Note(Hold, ReasonCanaryPort, "",
+				"an experiment template with a weight has no Service, so its share stays on stable; give its container a port")
+		}
+		return destination.Weight <= 0 || destination.ServiceName == ""
+	})
 }
 
 // RequireServices refuses a Rollout without stableService or canaryService.

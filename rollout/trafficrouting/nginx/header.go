@@ -3,13 +3,10 @@ package nginx
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
-	rolloututil "github.com/argoproj/argo-rollouts/utils/rollout"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
@@ -34,32 +31,22 @@ func (r headerRule) overrides(p prefix) overrides {
 	return over
 }
 
-// currentHeaderRule derives the rule from the steps taken so far, so it is right after any restart.
 func currentHeaderRule(ro *v1alpha1.Rollout, spec *routing.Nginx) (headerRule, *field.Error) {
-	if rolloututil.IsFullyPromoted(ro) || ro.Status.PromoteFull {
-		return headerRule{}, nil
-	}
-	return headerRuleAt(ro, spec, int(ptr.Deref(ro.Status.CurrentStepIndex, 0)))
+	return headerRuleOf(core.OpenHeaderRoutes(ro), spec)
 }
 
 type headerMatch struct {
 	v1alpha1.HeaderRoutingMatch
-	route string
-	path  *field.Path
+	path *field.Path
 }
 
-// headerRuleAt returns the rule in force at a step. A request that meets any match of any open route goes to the canary.
-func headerRuleAt(ro *v1alpha1.Rollout, spec *routing.Nginx, index int) (headerRule, *field.Error) {
+// headerRuleOf returns the rule by which a request that meets any match of any route goes to the canary.
+func headerRuleOf(routes []core.HeaderRoute, spec *routing.Nginx) (headerRule, *field.Error) {
 	var open []headerMatch
-	at := 0
-	for path, step := range core.Steps(ro) {
-		if route := step.SetHeaderRoute; route != nil && at <= index {
-			open = slices.DeleteFunc(open, func(match headerMatch) bool { return match.route == route.Name })
-			for i, match := range route.Match {
-				open = append(open, headerMatch{match, route.Name, path.Child("setHeaderRoute", "match").Index(i)})
-			}
+	for _, route := range routes {
+		for i, match := range route.Match {
+			open = append(open, headerMatch{match, route.Path.Index(i)})
 		}
-		at++
 	}
 	if len(open) == 0 {
 		return headerRule{}, nil
@@ -91,22 +78,11 @@ func headerRuleAt(ro *v1alpha1.Rollout, spec *routing.Nginx, index int) (headerR
 
 // matchPattern returns an anchored pattern for one match.
 func matchPattern(match *v1alpha1.StringMatch, path *field.Path) (string, *field.Error) {
-	if match == nil || len(slices.DeleteFunc([]string{match.Exact, match.Prefix, match.Regex}, func(s string) bool { return s == "" })) != 1 {
-		return "", field.Required(path, "give exactly one of exact, prefix and regex")
+	kind, text, fault := core.OneMatch(match, path)
+	if fault != nil {
+		return "", fault
 	}
-	var kind, text, pattern string
-	var err error
-	switch {
-	case match.Exact != "":
-		kind, text = "exact", match.Exact
-		pattern, err = exactPattern(text)
-	case match.Prefix != "":
-		kind, text = "prefix", match.Prefix
-		pattern, err = prefixPattern(text)
-	default:
-		kind, text = "regex", match.Regex
-		pattern, err = regexPattern(text)
-	}
+	pattern, err := map[string]func(string) (string, error){"exact": exactPattern, "prefix": prefixPattern, "regex": regexPattern}[kind](text)
 	if err == nil && len(pattern) > maxPattern {
 		err = fmt.Errorf("it takes more than %d characters in NGINX's syntax; shorten it", maxPattern)
 	}

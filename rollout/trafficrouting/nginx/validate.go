@@ -29,7 +29,7 @@ func (*Router) Validate(ro *v1alpha1.Rollout, others core.Features) field.ErrorL
 				"NGINX cannot run weighted experiments, since it allows one canary Service; remove the templates' weights"))
 		}
 		if step.SetHeaderRoute != nil && !others.HeaderRoutes && headersFit {
-			if _, err := headerRuleAt(ro, spec, index); err != nil {
+			if _, err := headerRuleOf(core.HeaderRoutesAt(ro, index), spec); err != nil {
 				errs, headersFit = append(errs, err), false
 			}
 		}

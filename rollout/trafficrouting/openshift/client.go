@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
@@ -38,10 +37,7 @@ func digest(value string) string {
 
 // slim takes out of a Route what the cache should not hold. kubectl's copy of the manifest may have the key too.
 func slim(r *route) *route {
-	ours := managed(r)
-	if r.ManagedFields = nil; ours {
-		r.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: core.FieldManager}}
-	}
+	core.SlimManagedFields(r)
 	delete(r.Annotations, corev1.LastAppliedConfigAnnotation)
 	for _, value := range pemFields(r.Spec.TLS) {
 		*value = digest(*value)
@@ -71,15 +67,10 @@ func (c client) Write(ctx context.Context, change change) (*route, error) {
 		return nil, err
 	}
 	patch, err := core.MergePatch(change.Before, after, &change.Before.Spec, &after.Spec)
-	if err == nil && managed(change.Before) && !managed(after) {
-		patch, err = c.withoutOurEntry(ctx, after, patch)
-	}
 	if err != nil {
 		return nil, err
 	}
-	// By default the API server decodes a patch once more, only to warn of unknown and repeated fields.
-	options := metav1.PatchOptions{FieldManager: core.FieldManager, FieldValidation: metav1.FieldValidationIgnore}
-	reply, err := api.Patch(ctx, after.Name, types.MergePatchType, patch, options)
+	reply, err := core.Patch(ctx, api, change, patch)
 	if err != nil {
 		return nil, withoutValues(err, copiesTLS)
 	}

@@ -96,7 +96,7 @@ func heir(s slot) *route {
 	if s.twin.Annotations[annotationReconcileLabels] != "true" {
 		maps.Copy(out.Labels, s.original.Labels)
 		maps.Copy(out.Labels, s.twin.Labels)
-		delete(out.Labels, borrowedLabel)
+		delete(out.Labels, core.BorrowedLabel)
 	}
 	return out
 }

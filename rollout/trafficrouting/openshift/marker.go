@@ -31,7 +31,7 @@ func servedBy(plan *core.Plan[*route], r *route) {
 func markerRoute(marker core.Marker) []runtime.Object {
 	r := &route{TypeMeta: metav1.TypeMeta{APIVersion: routev1.GroupVersion.String(), Kind: kindRoute}, ObjectMeta: *marker.DeepCopy()}
 	maps.Copy(r.Labels, marker.Like.GetLabels())
-	delete(r.Labels, borrowedLabel)
+	delete(r.Labels, core.BorrowedLabel)
 	r.Spec = routev1.RouteSpec{
 		Host: marker.Host, Path: "/" + marker.Token,
 		To:  routev1.RouteTargetReference{Kind: "Service", Name: marker.Name}, // there is no such Service

@@ -77,7 +77,7 @@ func (p planner) plan(target core.Target) core.Plan[*route] {
 		plan.Note(core.Hold, core.ReasonMissing, "", "routeSelector matches no Route to the stable Service; label one, or correct the selector")
 	}
 
-	target.Additional = p.servedExperiments(&plan, target.Additional)
+	target.Additional = core.ServedExperiments(&plan, target.Additional)
 	inUse := map[string]bool{}
 	for _, each := range written {
 		inUse[each.route.Name] = p.planWritten(&plan, each, target)
@@ -92,17 +92,6 @@ func (p planner) plan(target core.Target) core.Plan[*route] {
 		p.salvage(&plan)
 	}
 	return plan
-}
-
-// servedExperiments drops the destinations that cannot take traffic.
-func (p planner) servedExperiments(plan *core.Plan[*route], all []v1alpha1.WeightDestination) []v1alpha1.WeightDestination {
-	return slices.DeleteFunc(slices.Clone(all), func(destination v1alpha1.WeightDestination) bool {
-		if destination.Weight > 0 && destination.ServiceName == "" {
-			plan.Note(core.Hold, core.ReasonCanaryPort, "",
-				"an experiment template with a weight has no Service, so its share stays on stable; give its container a port")
-		}
-		return destination.Weight <= 0 || destination.ServiceName == ""
-	})
 }
 
 // rolesFor returns the Services between which a Route's traffic moves. A Rollout

@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -18,9 +17,6 @@ const (
 	kindGeneratedFrom = "RouteOfIngress"
 	// kindWaitingAt keys the Routes that wait for a host and path.
 	kindWaitingAt = "RouteWaitingAt"
-
-	// borrowedLabel lets a starting controller ask whether any Route has a record, without loading them all.
-	borrowedLabel = routing.Domain + "/borrowed"
 
 	recordVersion = 1
 )
@@ -70,12 +66,12 @@ func recordOf(r *route) (*record, error) {
 func setRecord(r *route, rec *record) {
 	if rec == nil {
 		delete(r.Annotations, core.RecordKey)
-		delete(r.Labels, borrowedLabel)
+		delete(r.Labels, core.BorrowedLabel)
 		return
 	}
 	encoded, _ := json.Marshal(rec) // strings and numbers always encode
 	r.Annotations[core.RecordKey] = string(encoded)
-	r.Labels[borrowedLabel] = "true"
+	r.Labels[core.BorrowedLabel] = "true"
 }
 
 // editable returns a shallow copy of a cached Route, with maps of its own.

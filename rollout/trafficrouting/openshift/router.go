@@ -81,7 +81,7 @@ func (r *Router) Run(ctx context.Context, changed func([]core.Key)) error {
 func (r *Router) writer(routes *core.Cache[*route]) *core.Writer[*route] {
 	return &core.Writer[*route]{
 		Router: Type, Kind: kindRoute, Cache: routes, Client: client{r.config.Client}, Concurrency: r.config.Concurrency,
-		Remedy: "in Argo CD, give Routes an entry under ignoreDifferences with managedFieldsManagers: [" + core.FieldManager + "]",
+		Remedy: core.IgnoreOurFields(kindRoute),
 	}
 }
 

@@ -44,7 +44,7 @@ type watchedSource struct {
 // NewSource returns the Routes of a namespace, or of all for "".
 func NewSource(client routeclient.Interface, namespace string) Source {
 	return watchedSource{whole: types.NamespacedName{Namespace: namespace}, objects: watched.New(watched.API[*route]{
-		Kind: kindRoute, Empty: &route{}, Keys: routeKeys, Slim: slim, HeldLabel: borrowedLabel,
+		Kind: kindRoute, Empty: &route{}, Keys: routeKeys, Slim: slim, HeldLabel: core.BorrowedLabel,
 		In: func(namespace string) *cache.ListWatch {
 			api := client.RouteV1().Routes(namespace)
 			return &cache.ListWatch{WatchFuncWithContext: api.Watch, ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

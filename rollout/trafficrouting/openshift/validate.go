@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
-	"github.com/argoproj/argo-rollouts/utils/weightutil"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
@@ -71,16 +70,9 @@ func validateExperiment(ro *v1alpha1.Rollout, step v1alpha1.CanaryStep, canaryWe
 	if canaryWeight > 0 {
 		weights = append(weights, canaryWeight)
 	}
-	var total int64
-	for _, weight := range weights {
-		total += int64(weight)
-	}
-	switch limit := weightutil.MaxTrafficWeight(ro); {
-	case len(weights) > maxAlternates:
+	if len(weights) > maxAlternates {
 		return field.ErrorList{field.Forbidden(path, fmt.Sprintf(
 			"with the canary this takes %d alternate backends, and a Route allows %d; weight fewer templates", len(weights), maxAlternates))}
-	case total > int64(limit):
-		return field.ErrorList{field.Forbidden(path, fmt.Sprintf("with the canary these weights come to %d, out of %d; lower them", total, limit))}
 	}
-	return nil
+	return core.CheckExperimentTotal(ro, step, canaryWeight, path)
 }

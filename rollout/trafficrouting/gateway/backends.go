@@ -1,0 +1,126 @@
+package gateway
+
+import (
+	"slices"
+
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+)
+
+// The API's limits.
+const (
+	maxWeight   = 1_000_000
+	maxBackends = 16
+	maxRules    = 16
+	maxMatches  = 128
+)
+
+func (b backend) weight() int32 { return ptr.Deref(b.Weight, 1) }
+func (b backend) port() int32   { return ptr.Deref(b.Port, 0) }
+
+// leadsTo reports whether the backend is a Service of that name beside the route.
+func (b backend) leadsTo(service string) bool { return service != "" && b.service == service }
+
+func (b backend) withWeight(weight int32) backend {
+	if weight != b.weight() {
+		b.Weight = &weight
+	}
+	return b
+}
+
+func (b backend) withService(name string) backend {
+	if name != string(b.Name) {
+		b.Name, b.service = gatewayv1.ObjectName(name), name
+	}
+	return b
+}
+
+// find returns the place of a Service's backend on a port, or else of its first, or -1.
+func find(backends []backend, service string, port int32) int {
+	if at := slices.IndexFunc(backends, func(b backend) bool { return b.leadsTo(service) && b.port() == port }); at >= 0 {
+		return at
+	}
+	return slices.IndexFunc(backends, func(b backend) bool { return b.leadsTo(service) })
+}
+
+func has(backends []backend, service string) bool { return find(backends, service, 0) >= 0 }
+
+// weightOf sums the weights of the Services' backends.
+func weightOf(backends []backend, services ...string) (sum int32) {
+	for _, b := range backends {
+		if slices.ContainsFunc(services, b.leadsTo) {
+			sum += b.weight()
+		}
+	}
+	return sum
+}
+
+// fold gives one Service's weight to another. Without a backend for that, nothing changes.
+func fold(backends []backend, from, to string) []backend {
+	out := slices.Clone(backends)
+	for i, b := range out {
+		if at := find(out, to, b.port()); b.leadsTo(from) && at >= 0 {
+			out[at], out[i] = out[at].withWeight(min(out[at].weight()+b.weight(), maxWeight)), b.withWeight(0)
+		}
+	}
+	return out
+}
+
+// foldAway folds a Service, and takes its backends out.
+func foldAway(backends []backend, from, to string) []backend {
+	if !has(backends, to) {
+		return backends
+	}
+	return slices.DeleteFunc(fold(backends, from, to), func(b backend) bool { return b.leadsTo(from) })
+}
+
+// split gives each share its part, out of total, of each of stable's backends. All others keep their proportions.
+// It only appends, so a declared backend keeps its place.
+func split(backends []backend, stable string, total int32, shares []share) []backend {
+	out, parts := slices.Clone(backends), make([]int64, len(backends))
+	for i, b := range backends {
+		parts[i] = int64(b.weight()) * int64(total)
+	}
+	for i, source := range backends {
+		if !source.leadsTo(stable) || source.weight() == 0 {
+			continue
+		}
+		for _, each := range shares {
+			added := each.backendLike(source)
+			at := find(backends, each.Service, added.port())
+			if at < 0 {
+				at, out, parts = len(out), append(out, added), append(parts, 0)
+			}
+			part := min(int64(source.weight())*int64(each.Weight), parts[i])
+			parts[at], parts[i] = parts[at]+part, parts[i]-part
+		}
+	}
+	for i, weight := range weights(parts, int64(total)) {
+		out[i].Weight = &weight
+	}
+	return out
+}
+
+// weights divides parts by as much of total as leaves them whole. Where it can it makes them add up to total, so
+// that 4 to 1 reads as 80 and 20. Past the API's limit they are rounded, and none that was above 0 becomes 0.
+func weights(parts []int64, total int64) []int32 {
+	divisor, sum := total, int64(0)
+	for _, part := range parts {
+		for sum += part; part != 0; {
+			divisor, part = part, divisor%part
+		}
+	}
+	scale := 1.0
+	if sum /= divisor; sum > 0 && total%sum == 0 && total <= maxWeight {
+		scale = float64(total / sum)
+	} else if largest := slices.Max(parts) / divisor; largest > maxWeight {
+		scale = maxWeight / float64(largest)
+	}
+	out := make([]int32, len(parts))
+	for i, part := range parts {
+		if part > 0 {
+			out[i] = max(1, int32(float64(part/divisor)*scale+0.5))
+		}
+	}
+	return out
+}

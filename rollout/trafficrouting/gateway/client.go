@@ -1,0 +1,92 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	selectors "k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/rollouts-edge/rollouts-edge/internal/watched"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+)
+
+var errNoAPI = errors.New("this cluster does not serve")
+
+// client reaches the routes of one kind. It writes with JSON merge patches, which leave all but rules to the user.
+type client struct {
+	kind *kind
+	rest rest.Interface
+}
+
+func newClient(config *rest.Config, of *kind) (client, error) {
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypeWithName(groupVersion.WithKind(of.name), &route{})
+	scheme.AddKnownTypeWithName(groupVersion.WithKind(of.name+"List"), &routeList{})
+	metav1.AddToGroupVersion(scheme, groupVersion)
+	config = rest.CopyConfig(config)
+	config.APIPath, config.GroupVersion, config.NegotiatedSerializer = "/apis", &groupVersion, serializer.NewCodecFactory(scheme).WithoutConversion()
+	api, err := rest.RESTClientFor(config)
+	return client{of, api}, err
+}
+
+func (c client) in(namespace string) *gentype.Client[*route] {
+	return gentype.NewClient(c.kind.plural, c.rest, metav1.ParameterCodec, namespace, func() *route { return &route{} })
+}
+
+// slim takes out of a route what the cache should not hold, and puts back the kind, which the decoder clears.
+func (k *kind) slim(r *route) *route {
+	r.SetGroupVersionKind(groupVersion.WithKind(k.name))
+	core.SlimManagedFields(r)
+	delete(r.Annotations, corev1.LastAppliedConfigAnnotation)
+	return r
+}
+
+func (c client) Get(ctx context.Context, namespace, name string) (*route, error) {
+	found, err := c.in(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return c.kind.slim(found), nil
+}
+
+func (c client) Write(ctx context.Context, change core.Change[*route]) (*route, error) {
+	api := c.in(change.Before.Namespace)
+	patch, err := core.MergePatch(change.Before, change.After, &change.Before.Spec, &change.After.Spec)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := core.Patch(ctx, api, change, patch)
+	if err != nil {
+		return nil, err
+	}
+	return c.kind.slim(reply), nil
+}
+
+// watch returns the caches of the routes within a controller's namespace, or within all for "".
+func (c client) watch(scope string) *watched.Objects[*route] {
+	return watched.New(watched.API[*route]{
+		Kind: c.kind.name, Empty: &route{}, Keys: holders, Slim: c.kind.slim, HeldLabel: core.BorrowedLabel, AskOnce: true, Explain: c.explain,
+		In: func(namespace string) *cache.ListWatch {
+			return cache.NewListWatchFromClient(c.rest, c.kind.plural, namespace, selectors.Everything())
+		},
+	}, scope)
+}
+
+func (c client) explain(err error) error {
+	// A missing permission hides a missing API.
+	_, absent := discovery.NewDiscoveryClient(c.rest).ServerResourcesForGroupVersion(groupVersion.String())
+	if apierrors.IsNotFound(err) || apierrors.IsNotFound(absent) {
+		return fmt.Errorf("%w %ss of %s; install the Gateway API's CRDs, or take the routes out of the Rollout", errNoAPI, c.kind.name, groupVersion)
+	}
+	return fmt.Errorf("the controller may not list and watch %s.%s; grant it get, list, watch and patch on them", c.kind.plural, groupVersion.Group)
+}

@@ -1,0 +1,50 @@
+package gateway
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+)
+
+// The marker is an HTTPRoute that redirects to a host with the token in it, and so needs no endpoint.
+// A Gateway admits routes by their namespace, so it stands beside the Rollout.
+const kindGateway = "gateway"
+
+var proxyKind = core.ProxyKind{
+	Kind: kindGateway, Name: "NAMESPACE/NAME", Resource: groupVersion.WithResource(httpRoutes.plural), Objects: markerRoute, Loaded: markerLoaded,
+}
+
+// servedBy notes each Gateway that has accepted a route.
+func servedBy(plan *core.Plan[*route], r *route) {
+	for _, parent := range r.Status.Parents {
+		to := parent.ParentRef
+		if ptr.Deref(to.Kind, "Gateway") == "Gateway" && meta.IsStatusConditionTrue(parent.Conditions, string(gatewayv1.RouteConditionAccepted)) {
+			plan.ServedBy.Add(kindGateway, fmt.Sprintf("%s/%s", ptr.Deref(to.Namespace, gatewayv1.Namespace(r.Namespace)), to.Name), r)
+		}
+	}
+}
+
+func markerRoute(marker core.Marker) []runtime.Object {
+	namespace, name, _ := strings.Cut(marker.Proxy, "/")
+	r := &gatewayv1.HTTPRoute{TypeMeta: metav1.TypeMeta{APIVersion: groupVersion.String(), Kind: httpRoutes.name}, ObjectMeta: marker.ObjectMeta}
+	r.Spec.ParentRefs = []gatewayv1.ParentReference{{Namespace: ptr.To(gatewayv1.Namespace(namespace)), Name: gatewayv1.ObjectName(name)}}
+	r.Spec.Hostnames = []gatewayv1.Hostname{gatewayv1.Hostname(marker.Host)}
+	r.Spec.Rules = []gatewayv1.HTTPRouteRule{{Filters: []gatewayv1.HTTPRouteFilter{{
+		Type:            gatewayv1.HTTPRouteFilterRequestRedirect,
+		RequestRedirect: &gatewayv1.HTTPRequestRedirectFilter{Hostname: ptr.To(gatewayv1.PreciseHostname(marker.Token + ".invalid")), StatusCode: ptr.To(http.StatusFound)},
+	}}}}
+	return []runtime.Object{r}
+}
+
+func markerLoaded(marker core.Marker, get core.Get) (bool, error) {
+	reply, err := get("/", nil)
+	return reply.Status == http.StatusFound && strings.Contains(reply.Location, "//"+marker.Token+".invalid"), err
+}

@@ -1,0 +1,97 @@
+package gateway
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+)
+
+const recordVersion = 1
+
+// record is all that is needed to hand a route back, and to write it again for each Rollout that shares it.
+type record struct {
+	Version int `json:"version"`
+	// Loans are by the Rollout's name.
+	Loans map[string]loan `json:"rollouts"`
+	// Changed has the user's rules whose backends we changed.
+	Changed []changedRule `json:"rules,omitempty"`
+	// Added has the fingerprint of each header rule, since an older API drops a rule's name.
+	Added []string `json:"added,omitempty"`
+	// Labels holds the user's value, or null, for each label that we have set.
+	Labels map[string]*string `json:"labels,omitempty"`
+}
+
+// changedRule has the user's backends of a rule, and ours, to tell the user's later edits by.
+type changedRule struct {
+	// Matches is the fingerprint of the rule's matches.
+	Matches  string     `json:"matches"`
+	Declared []weighted `json:"declared"`
+	Written  []weighted `json:"written"`
+}
+
+type weighted struct {
+	Name   string `json:"name"`
+	Weight int32  `json:"weight"`
+}
+
+func weightedOf(backends []backend) []weighted {
+	out := make([]weighted, len(backends))
+	for i, b := range backends {
+		out[i] = weighted{string(b.Name), b.weight()}
+	}
+	return out
+}
+
+var errDamaged = errors.New("the record cannot be read")
+
+// recordOf returns a route's record, which is empty if there is none or with an error.
+func recordOf(r *route) (record, error) {
+	text, ok := r.Annotations[core.RecordKey]
+	if !ok {
+		return record{}, nil
+	}
+	var rec record
+	err := json.Unmarshal([]byte(text), &rec)
+	if rec.Version > recordVersion {
+		return record{}, fmt.Errorf("has a record of version %d, from a newer controller; run that controller until the release ends", rec.Version)
+	}
+	if err != nil || !rec.sound() {
+		return record{}, errDamaged
+	}
+	return rec, nil
+}
+
+func (rec record) sound() bool {
+	for _, l := range rec.Loans {
+		if len(l.Shares) > 0 && l.Total < 1 {
+			return false
+		}
+	}
+	for _, each := range rec.Changed {
+		if len(each.Declared) > len(each.Written) {
+			return false
+		}
+	}
+	return rec.Version >= 1 && len(rec.Loans) > 0
+}
+
+// setRecord marks an editable route as borrowed, or with no loans as its owner's again.
+func setRecord(r *route, rec record) {
+	if len(rec.Loans) == 0 {
+		delete(r.Annotations, core.RecordKey)
+		delete(r.Labels, core.BorrowedLabel)
+		return
+	}
+	rec.Version = recordVersion
+	r.Annotations[core.RecordKey], r.Labels[core.BorrowedLabel] = string(encode(rec)), "true"
+}
+
+func holders(r *route) (keys []core.Key) {
+	rec, _ := recordOf(r)
+	for rollout := range rec.Loans {
+		keys = append(keys, core.Holder(r.Namespace, rollout))
+	}
+	return keys
+}

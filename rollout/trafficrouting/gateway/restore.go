@@ -1,0 +1,108 @@
+package gateway
+
+import (
+	"maps"
+	"slices"
+)
+
+// restored returns an editable route as its user last declared it, with no record.
+func restored(live *route, rec record) *route {
+	out := editable(live)
+	setRecord(out, record{})
+	for key, value := range rec.Labels {
+		if delete(out.Labels, key); value != nil {
+			out.Labels[key] = *value
+		}
+	}
+	out.Spec.Rules = slices.DeleteFunc(out.Spec.Rules, func(each rule) bool {
+		return namedByUs(each) || each.Name == "" && len(rec.Added) > 0 && slices.Contains(rec.Added, unnamedPrint(each))
+	})
+	unclaimed := slices.Clone(rec.Changed)
+	for i, each := range out.Spec.Rules {
+		if entry, found := rec.entryFor(each, &unclaimed); found {
+			out.Spec.Rules[i].Backends = entry.undo(each.Backends, slices.Collect(maps.Values(rec.Loans)))
+		}
+	}
+	return out
+}
+
+// entryFor finds a rule by its matches. One that was given other matches, or copied, is known by our backends on it.
+func (rec record) entryFor(r rule, unclaimed *[]changedRule) (changedRule, bool) {
+	if len(rec.Changed) == 0 {
+		return changedRule{}, false
+	}
+	matches, live := fingerprint(r.Matches), weightedOf(r.Backends)
+	if at := slices.IndexFunc(*unclaimed, func(entry changedRule) bool {
+		return entry.Matches == matches && slices.ContainsFunc(live, func(b weighted) bool { return named(entry.Written, b.Name) })
+	}); at >= 0 {
+		entry := (*unclaimed)[at]
+		*unclaimed = slices.Delete(*unclaimed, at, at+1)
+		return entry, true
+	}
+	for _, fits := range []func(changedRule) bool{
+		func(entry changedRule) bool { return slices.Equal(entry.Written, live) },
+		func(entry changedRule) bool { return entry.appends() && sameNames(entry.Written, live) },
+	} {
+		if at := slices.IndexFunc(rec.Changed, fits); at >= 0 {
+			return rec.Changed[at], true
+		}
+	}
+	return changedRule{}, false
+}
+
+func named(list []weighted, name string) bool {
+	return slices.ContainsFunc(list, func(b weighted) bool { return b.Name == name })
+}
+
+func sameNames(a, b []weighted) bool {
+	return slices.EqualFunc(a, b, func(x, y weighted) bool { return x.Name == y.Name })
+}
+
+func (c changedRule) appends() bool { return len(c.Written) > len(c.Declared) }
+
+// undo returns the backends that the user last asked for. An edit that only moves weight among a Rollout's own Services is drift.
+// Any other is a new declaration, from which what is left of our split is taken out.
+func (c changedRule) undo(live []backend, loans []loan) []backend {
+	if slices.Equal(weightedOf(live), c.Declared) {
+		return live
+	}
+	if c.onlyDrifted(live, loans) {
+		for i, declared := range c.Declared {
+			live[i] = live[i].withService(declared.Name).withWeight(declared.Weight)
+		}
+		return live[:len(c.Declared)]
+	}
+	for _, l := range loans {
+		for _, service := range l.others() {
+			switch weight := weightOf(live, service); {
+			case weight == 0:
+			case named(c.Written[len(c.Declared):], service):
+				live = foldAway(live, service, l.Stable)
+			case slices.Contains(c.Written, weighted{service, weight}):
+				live = fold(live, service, l.Stable)
+			}
+		}
+	}
+	return live
+}
+
+func (c changedRule) onlyDrifted(live []backend, loans []loan) bool {
+	if !sameNames(c.Written, weightedOf(live)) {
+		return false
+	}
+	var stable, others []string
+	for _, l := range loans {
+		stable, others = append(stable, l.Stable), append(others, l.others()...)
+	}
+	edited := false
+	for i, b := range live {
+		if b.weight() == c.Written[i].Weight {
+			continue
+		}
+		if edited = true; !slices.ContainsFunc(slices.Concat(stable, others), b.leadsTo) {
+			return false
+		}
+	}
+	// With the declared backends and nothing on the canary, it is a manifest with a new weight for stable.
+	return !edited || c.appends() || weightOf(live, others...) > 0
+}

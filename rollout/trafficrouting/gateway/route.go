@@ -1,0 +1,171 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	strictjson "sigs.k8s.io/json"
+)
+
+// route is what an HTTPRoute and a GRPCRoute have in common. Any write replaces all of rules,
+// so everything within them keeps the fields that it has no name for, as they came.
+type route struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              routeSpec             `json:"spec"`
+	Status            gatewayv1.RouteStatus `json:"status,omitzero"`
+}
+
+type routeList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata"`
+	Items           []route `json:"items"`
+}
+
+type routeSpec struct {
+	ParentRefs []gatewayv1.ParentReference `json:"parentRefs,omitempty"`
+	Hostnames  []string                    `json:"hostnames,omitempty"`
+	Rules      []rule                      `json:"rules,omitempty"`
+}
+
+// fields are the other members of a JSON object. Copies share them, so they never change.
+type fields map[string]json.RawMessage
+
+type rule struct {
+	Name     string    `json:"name,omitempty"`
+	Matches  []match   `json:"matches,omitempty"`
+	Backends []backend `json:"backendRefs,omitempty"`
+	rest     fields
+}
+
+type match struct {
+	Headers []header `json:"headers,omitempty"`
+	rest    fields
+}
+
+type header struct {
+	Name  string                    `json:"name"`
+	Type  gatewayv1.HeaderMatchType `json:"type,omitempty"`
+	Value string                    `json:"value"`
+	rest  fields
+}
+
+type backend struct {
+	gatewayv1.BackendRef
+	rest fields
+	// service is the name, if the backend is a Service beside the route. editable sets it.
+	service string
+}
+
+func (r *rule) UnmarshalJSON(data []byte) error {
+	type known rule
+	return decodeKeeping(data, (*known)(r), &r.rest)
+}
+
+func (r rule) MarshalJSON() ([]byte, error) {
+	type known rule
+	return encodeWith(known(r), r.rest)
+}
+
+func (m *match) UnmarshalJSON(data []byte) error {
+	type known match
+	return decodeKeeping(data, (*known)(m), &m.rest)
+}
+
+func (m match) MarshalJSON() ([]byte, error) {
+	type known match
+	return encodeWith(known(m), m.rest)
+}
+
+func (h *header) UnmarshalJSON(data []byte) error {
+	type known header
+	return decodeKeeping(data, (*known)(h), &h.rest)
+}
+
+func (h header) MarshalJSON() ([]byte, error) {
+	type known header
+	return encodeWith(known(h), h.rest)
+}
+
+func (b *backend) UnmarshalJSON(data []byte) error {
+	return decodeKeeping(data, &b.BackendRef, &b.rest)
+}
+
+func (b backend) MarshalJSON() ([]byte, error) { return encodeWith(b.BackendRef, b.rest) }
+
+func members[T any](known T) (out fields, _ error) {
+	encoded, err := json.Marshal(known)
+	return out, errors.Join(err, json.Unmarshal(encoded, &out))
+}
+
+func decodeKeeping[T any](data []byte, known *T, rest *fields) error {
+	if err := strictjson.UnmarshalCaseSensitivePreserveInts(data, known); err != nil {
+		return err
+	}
+	named, err := members(known)
+	err = errors.Join(err, json.Unmarshal(data, rest))
+	maps.DeleteFunc(*rest, func(key string, _ json.RawMessage) bool { return named[key] != nil })
+	return err
+}
+
+// encodeWith sorts the keys, as the API server does.
+func encodeWith[T any](known T, rest fields) ([]byte, error) {
+	named, err := members(known)
+	if err != nil {
+		return nil, err
+	}
+	all := fields{}
+	maps.Copy(all, rest)
+	maps.Copy(all, named)
+	return json.Marshal(all)
+}
+
+// encode is for values that were decoded from JSON, and so always encode.
+func encode[T any](value T) []byte {
+	encoded, _ := json.Marshal(value)
+	return encoded
+}
+
+func fingerprint[T any](value T) string {
+	sum := sha256.Sum256(encode(value))
+	return fmt.Sprintf("%x", sum[:6])
+}
+
+func deepCopy[T any](in *T) *T {
+	out := new(T)
+	_ = json.Unmarshal(encode(in), out) // it decodes what it has just encoded
+	return out
+}
+
+// DeepCopyObject implements runtime.Object.
+func (r *route) DeepCopyObject() runtime.Object { return deepCopy(r) }
+
+// DeepCopyObject implements runtime.Object.
+func (l *routeList) DeepCopyObject() runtime.Object { return deepCopy(l) }
+
+// editable returns a copy of a cached route with labels, annotations, rules and backends of its own.
+func editable(r *route) *route {
+	out := *r
+	out.Annotations, out.Labels = map[string]string{}, map[string]string{}
+	maps.Copy(out.Annotations, r.Annotations)
+	maps.Copy(out.Labels, r.Labels)
+	out.Spec.Rules = slices.Clone(r.Spec.Rules)
+	for i, each := range out.Spec.Rules {
+		backends := slices.Clone(each.Backends)
+		for j, b := range backends {
+			if ptr.Deref(b.Group, "") == "" && ptr.Deref(b.Kind, "Service") == "Service" && (b.Namespace == nil || string(*b.Namespace) == r.Namespace) {
+				backends[j].service = string(b.Name)
+			}
+		}
+		out.Spec.Rules[i].Backends = backends
+	}
+	return &out
+}

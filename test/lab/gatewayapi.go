@@ -1,0 +1,49 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/rollouts-edge/rollouts-edge/internal/install"
+)
+
+// The lab's own Gateway, which admits routes from every namespace.
+const (
+	GatewayNamespace = proxyNamespace
+	GatewayName      = "public"
+)
+
+// InstallGatewayAPI applies the standard CRDs, in the version that Traefik needs. That is newer than our types.
+// `make lab-tools` downloads them.
+func (l *Lab) InstallGatewayAPI() error {
+	crds, err := install.ModuleFiles(l.ctx, "sigs.k8s.io/gateway-api@v1.5.1", "config/crd/standard/gateway.networking.k8s.io_[bghrt]*.yaml")
+	if err != nil {
+		return err
+	}
+	return l.Apply(l.ctx, "", crds)
+}
+
+// StartGateway makes a Gateway with a class of its own, and runs Traefik's provider for it until ctx ends.
+func (l *Lab) StartGateway(ctx context.Context, options FleetOptions) (*Fleet, error) {
+	namespace := cmp.Or(options.Namespace, proxyNamespace)
+	err := l.Apply(ctx, namespace, fmt.Appendf(nil, `---
+{apiVersion: gateway.networking.k8s.io/v1, kind: GatewayClass, metadata: {name: %[1]s, labels: {fleet: %[1]s}}, spec: {controllerName: traefik.io/gateway-controller}}
+---
+{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: %[1]s}, spec: {gatewayClassName: %[1]s,
+  listeners: [{name: http, protocol: HTTP, port: %[2]s, allowedRoutes: {namespaces: {from: All}}}]}}`, options.Name, proxyPort))
+	if err != nil {
+		return nil, err
+	}
+	const provider = "--providers.kubernetesgateway"
+	args := []string{provider + "=true", provider + ".labelselector=fleet=" + options.Name, provider + ".throttleduration=200ms"}
+	if options.Namespace != "" {
+		args = append(args, provider+".namespaces="+options.Namespace)
+	}
+	fleet, err := l.NewFleet(ctx, "gateway", options, l.traefik(ctx, args))
+	if err == nil {
+		fleet.Flag = strings.Replace(fleet.Flag, "/", "/"+namespace+"/", 1)
+	}
+	return fleet, err
+}

@@ -1,0 +1,56 @@
+package lab
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+)
+
+// podServer answers any request, and any gRPC call in plain HTTP/2, with a version.
+func podServer(version string) *http.Server {
+	calls := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+		if err := stream.RecvMsg(new(emptypb.Empty)); err != nil {
+			return err
+		}
+		return stream.SendMsg(wrapperspb.String(version))
+	}))
+	server := &http.Server{ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Content-Type") == "application/grpc" {
+			calls.ServeHTTP(w, r)
+			return
+		}
+		_, _ = io.WriteString(w, version+"\n")
+	})}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	return server
+}
+
+// call makes one gRPC call, on a connection of its own, to a URL of the form grpc://HOST/SERVICE/METHOD.
+func (e Entrance) call(ctx context.Context) (Reply, error) {
+	target, err := url.Parse(e.URL)
+	if err != nil {
+		return Reply{}, err
+	}
+	connection, err := grpc.NewClient("passthrough:///"+e.Proxy.HTTP, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithAuthority(target.Host), grpc.WithNoProxy())
+	if err != nil {
+		return Reply{}, err
+	}
+	defer func() { _ = connection.Close() }()
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for name := range e.Header {
+		ctx = metadata.AppendToOutgoingContext(ctx, name, e.Header.Get(name))
+	}
+	var version wrapperspb.StringValue
+	err = connection.Invoke(ctx, target.Path, new(emptypb.Empty), &version)
+	return Reply{Version: version.GetValue()}, err
+}
