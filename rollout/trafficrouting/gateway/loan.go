@@ -104,6 +104,8 @@ func lend(declared *route, loans map[string]loan) (*route, map[string][]shortfal
 			rec.Added = append(rec.Added, unnamedPrint(each))
 		} else if before, after := weightedOf(declared.Spec.Rules[i].Backends), weightedOf(each.Backends); !slices.Equal(before, after) {
 			rec.Changed = append(rec.Changed, changedRule{fingerprint(each.Matches), before, after})
+		} else {
+			rec.Unchanged = append(rec.Unchanged, fingerprint(each.Matches))
 		}
 	}
 	setRecord(out, rec)

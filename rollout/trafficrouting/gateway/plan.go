@@ -184,15 +184,13 @@ func (p planner) steer(plan *core.Plan[*route], m member, l loan) {
 	if next.SteersAlike {
 		desired.Spec = m.live.Spec
 	}
-	if len(loans) == 0 && core.Managed(m.live) {
-		// A write that sets a value brings our entry in managedFields back, so the record stays for a second one that sets none.
-		if next.Cleanup = next.SteersAlike && core.OnlyRemoves(m.live.Labels, desired.Labels); next.Cleanup {
-			desired.ManagedFields = nil
-		} else {
-			setRecord(desired, record{Loans: map[string]loan{p.rollout.Name: {Instance: p.instance}}})
-		}
+	// A write that sets a value brings our entry in managedFields back, so the record stays for a last one that sets none.
+	if len(loans) == 0 && next.SteersAlike && core.OnlyRemoves(m.live.Labels, desired.Labels) {
+		next.Cleanup, desired.ManagedFields = true, nil
+	} else if len(loans) == 0 {
+		setRecord(desired, record{Loans: map[string]loan{p.rollout.Name: {Instance: p.instance}}})
 	}
-	if !next.Cleanup && next.SteersAlike && maps.Equal(m.live.Labels, desired.Labels) && maps.Equal(m.live.Annotations, desired.Annotations) {
+	if next.SteersAlike && maps.Equal(m.live.Labels, desired.Labels) && maps.Equal(m.live.Annotations, desired.Annotations) && core.Managed(m.live) == core.Managed(desired) {
 		return
 	}
 	if l.movesTraffic() {

@@ -17,6 +17,8 @@ type record struct {
 	Loans map[string]loan `json:"rollouts"`
 	// Changed has the user's rules whose backends we changed.
 	Changed []changedRule `json:"rules,omitempty"`
+	// Unchanged has the fingerprint of the matches of each of the others.
+	Unchanged []string `json:"unchanged,omitempty"`
 	// Added has the fingerprint of each header rule, since an older API drops a rule's name.
 	Added []string `json:"added,omitempty"`
 	// Labels holds the user's value, or null, for each label that we have set.

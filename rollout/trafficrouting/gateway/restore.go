@@ -17,37 +17,37 @@ func restored(live *route, rec record) *route {
 	out.Spec.Rules = slices.DeleteFunc(out.Spec.Rules, func(each rule) bool {
 		return namedByUs(each) || each.Name == "" && len(rec.Added) > 0 && slices.Contains(rec.Added, unnamedPrint(each))
 	})
-	unclaimed := slices.Clone(rec.Changed)
-	for i, each := range out.Spec.Rules {
-		if entry, found := rec.entryFor(each, &unclaimed); found {
-			out.Spec.Rules[i].Backends = entry.undo(each.Backends, slices.Collect(maps.Values(rec.Loans)))
-		}
+	for i, entry := range rec.entriesFor(out.Spec.Rules) {
+		out.Spec.Rules[i].Backends = entry.undo(out.Spec.Rules[i].Backends, slices.Collect(maps.Values(rec.Loans)))
 	}
 	return out
 }
 
-// entryFor finds a rule by its matches. One that was given other matches, or copied, is known by our backends on it.
-func (rec record) entryFor(r rule, unclaimed *[]changedRule) (changedRule, bool) {
-	if len(rec.Changed) == 0 {
-		return changedRule{}, false
-	}
-	matches, live := fingerprint(r.Matches), weightedOf(r.Backends)
-	if at := slices.IndexFunc(*unclaimed, func(entry changedRule) bool {
-		return entry.Matches == matches && slices.ContainsFunc(live, func(b weighted) bool { return named(entry.Written, b.Name) })
-	}); at >= 0 {
-		entry := (*unclaimed)[at]
-		*unclaimed = slices.Delete(*unclaimed, at, at+1)
-		return entry, true
-	}
-	for _, fits := range []func(changedRule) bool{
-		func(entry changedRule) bool { return slices.Equal(entry.Written, live) },
-		func(entry changedRule) bool { return entry.appends() && sameNames(entry.Written, live) },
-	} {
-		if at := slices.IndexFunc(rec.Changed, fits); at >= 0 {
-			return rec.Changed[at], true
+// entriesFor finds each changed rule by its matches. One that was since given other matches, or copied, is known by our backends on it.
+func (rec record) entriesFor(rules []rule) map[int]changedRule {
+	entries, unclaimed, unknown := map[int]changedRule{}, slices.Clone(rec.Changed), []int{}
+	for i := 0; i < len(rules) && len(rec.Changed) > 0; i++ {
+		matches := fingerprint(rules[i].Matches)
+		if at := slices.IndexFunc(unclaimed, func(entry changedRule) bool {
+			return entry.Matches == matches && slices.ContainsFunc(rules[i].Backends, func(b backend) bool { return named(entry.Written, string(b.Name)) })
+		}); at >= 0 {
+			entries[i] = unclaimed[at]
+			unclaimed = slices.Delete(unclaimed, at, at+1)
+		} else if !slices.Contains(rec.Unchanged, matches) {
+			unknown = append(unknown, i)
 		}
 	}
-	return changedRule{}, false
+	for _, i := range unknown {
+		live := weightedOf(rules[i].Backends)
+		if at := slices.IndexFunc(rec.Changed, func(entry changedRule) bool { return slices.Equal(entry.Written, live) }); at >= 0 {
+			entries[i] = rec.Changed[at]
+		} else if at := slices.IndexFunc(unclaimed, func(entry changedRule) bool {
+			return entry.appends() && sameNames(entry.Written, live) && live[len(live)-1].Weight > 0
+		}); at >= 0 {
+			entries[i] = unclaimed[at]
+		}
+	}
+	return entries
 }
 
 func named(list []weighted, name string) bool {

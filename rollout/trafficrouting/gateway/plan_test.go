@@ -1,0 +1,361 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rollouts-edge/rollouts-edge/internal/watched"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+)
+
+const qaStep = "steps: [{setHeaderRoute: {name: qa, match: [{headerName: X-User, headerValue: {exact: qa}}]}}]"
+
+// rolloutOf returns Rollout web in a release, with a block and further entries of its canary strategy, in YAML.
+func rolloutOf(t *testing.T, block, strategy string) *v1alpha1.Rollout {
+	t.Helper()
+	ro := &v1alpha1.Rollout{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Status: v1alpha1.RolloutStatus{StableRS: "old", CurrentPodHash: "new"}}
+	require.NoError(t, yaml.UnmarshalStrict(fmt.Appendf(nil, "{stableService: stable, canaryService: canary, trafficRouting: {managedRoutes: [{name: qa}], plugins: {%s: {%s}}}, %s}",
+		plugin, block, strategy), &ro.Spec.Strategy.Canary))
+	return ro
+}
+
+// rulesOf turns "stable/9 legacy/1; canary/1" into rules, each with a path of its own. A rule in braces is YAML.
+func rulesOf(t *testing.T, text string) (rules []rule) {
+	t.Helper()
+	for i, each := range strings.Split(text, "; ") {
+		if !strings.HasPrefix(each, "{") {
+			var backends []string
+			for b := range strings.FieldsSeq(each) {
+				name, weight, _ := strings.Cut(b, "/")
+				name, port, _ := strings.Cut(name, ":")
+				backends = append(backends, fmt.Sprintf("{name: %s, port: %s, weight: %s}", name, cmp.Or(port, "80"), weight))
+			}
+			each = fmt.Sprintf("{matches: [{path: {value: /%d}}], backendRefs: [%s]}", i, strings.Join(backends, ", "))
+		}
+		rules = append(rules, rule{})
+		require.NoError(t, yaml.Unmarshal([]byte(each), &rules[i]))
+	}
+	return rules
+}
+
+// cluster has one route, named web, and writes each plan to it.
+type cluster struct {
+	t       *testing.T
+	route   *route
+	rollout *v1alpha1.Rollout
+	pods    map[string]int32
+	// dropsNames makes it like an API that has no names for rules.
+	dropsNames, judged bool
+	findings           []core.Finding
+}
+
+func clusterOf(t *testing.T, rules, strategy string) *cluster {
+	t.Helper()
+	r := &route{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Spec: routeSpec{Rules: rulesOf(t, rules)}}
+	return &cluster{t: t, route: httpRoutes.slim(r), rollout: rolloutOf(t, "httpRoute: web", strategy)}
+}
+
+func (c *cluster) planner() planner {
+	routes, err := core.NewCache(httpRoutes.name, nil, holders)
+	require.NoError(c.t, err)
+	require.NoError(c.t, routes.Load(c.route))
+	r := &router{kind: httpRoutes, env: core.Environment{Services: func(_, name string) *corev1.Service {
+		ports := []corev1.ServicePort{{Port: 80, TargetPort: intstr.FromInt32(8080)}, {Port: 81, TargetPort: intstr.FromString("admin")}}
+		if name == "trial" {
+			ports = []corev1.ServicePort{{Name: "admin", Port: 9000, TargetPort: intstr.FromInt32(9000)}, {Port: 8080, TargetPort: intstr.FromInt32(8080)}}
+		}
+		return &corev1.Service{Spec: corev1.ServiceSpec{Ports: ports}}
+	}}}
+	p := r.planner(core.Pass{Rollout: c.rollout, CanaryReady: true, Pods: c.pods}, routes)
+	p.offline = !c.judged
+	return p
+}
+
+// converge writes until a plan is empty, and returns the backends.
+func (c *cluster) converge(plan func(planner) core.Plan[*route]) string {
+	c.t.Helper()
+	for writes := 0; ; writes++ {
+		before := encode(c.route)
+		next := plan(c.planner())
+		require.Equal(c.t, before, encode(c.route), "the plan has changed the cache")
+		if c.findings = next.Findings; len(next.Changes) == 0 {
+			return c.split()
+		}
+		require.Less(c.t, writes, 2, "the writes do not end")
+		c.route = deepCopy(next.Changes[0].After)
+		if !next.Changes[0].Cleanup {
+			c.route.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: core.FieldManager}}
+		}
+		for i := 0; c.dropsNames && i < len(c.route.Spec.Rules); i++ {
+			c.route.Spec.Rules[i].Name = ""
+		}
+	}
+}
+
+func (c *cluster) at(weight int32, additional ...v1alpha1.WeightDestination) string {
+	c.t.Helper()
+	return c.converge(func(p planner) core.Plan[*route] { return p.plan(core.Target{Weight: weight, Additional: additional}) })
+}
+
+func (c *cluster) abort() string {
+	c.t.Helper()
+	c.rollout.Status.Abort = true
+	return c.at(0)
+}
+
+func (c *cluster) split() string {
+	var rules []string
+	for _, each := range c.route.Spec.Rules {
+		var backends []string
+		for _, b := range each.Backends {
+			backends = append(backends, strings.Replace(fmt.Sprintf("%s:%d/%d", b.Name, b.port(), b.weight()), ":80/", "/", 1))
+		}
+		rules = append(rules, strings.Join(backends, " "))
+	}
+	return strings.Join(rules, "; ")
+}
+
+func (c *cluster) said() (text string) {
+	for _, finding := range c.findings {
+		text += fmt.Sprintln(map[core.Effect]string{core.Advise: "advise", core.Hold: "hold", core.Wait: "wait"}[finding.Effect], finding.Reason, finding.Message)
+	}
+	return text
+}
+
+func TestTheCanarysShareComesOutOfStables(t *testing.T) {
+	for declared, at20 := range map[string]string{
+		"stable/1":                           "stable/80 canary/20",
+		"canary/0 stable/100":                "canary/20 stable/80",
+		"stable/1 legacy/1":                  "stable/40 legacy/50 canary/10",
+		"stable/1 legacy/2":                  "stable/4 legacy/10 canary/1",
+		"stable/3 stable:81/1":               "stable/60 stable:81/20 canary/15 canary:81/5",
+		"stable/1 canary:81/0":               "stable/80 canary:81/20",
+		"stable/1 legacy/1000000":            "stable/1 legacy/1000000 canary/1",
+		"stable/1; canary/1; stable/0 old/1": "stable/80 canary/20; canary/1; stable/0 old/1",
+		"stable/1; {backendRefs: [{name: stable, namespace: other, port: 80}, {name: stable, kind: Bucket, port: 80}]}": "stable/80 canary/20; stable/1 stable/1",
+		"{backendRefs: [{name: stable, namespace: shop, port: 80}]}":                                                    "stable/80 canary/20",
+	} {
+		c := clusterOf(t, declared, "")
+		before := encode(c.route)
+		assert.Equal(t, at20, c.at(20), declared)
+		assert.Empty(t, c.said())
+		c.abort()
+		assert.Equal(t, strings.ReplaceAll(string(before), `,"weight":1}`, "}"), strings.ReplaceAll(string(encode(c.route)), `,"weight":1}`, "}"))
+	}
+}
+
+func TestFieldsNewerThanOurTypesSurviveAndAreCopied(t *testing.T) {
+	c := clusterOf(t, `{future: a, matches: [{future: b, headers: [{name: h, value: v, future: c}]}], backendRefs: [{name: stable, port: 80, weight: 1, future: d}]}`, qaStep)
+	declared := string(encode(c.route))
+	c.at(20)
+	for field, count := range map[string]int{"a": 2, "b": 2, "c": 2, "d": 3} {
+		assert.Equal(t, count, strings.Count(string(encode(c.route.Spec)), `"future":"`+field+`"`), field)
+	}
+	c.abort()
+	assert.Equal(t, declared, string(encode(c.route)))
+}
+
+func TestAnEditInMidCanaryIsDriftOrANewDeclaration(t *testing.T) {
+	for _, row := range []struct{ declared, edited, handedBack string }{
+		{"stable/1", "stable/100 canary/0", "stable/1"},
+		{"stable/90 legacy/10", "stable/5 legacy/10 canary/85", "stable/90 legacy/10"},
+		{"stable/90 legacy/10", "stable/0 legacy/100; stable/1", "stable/0 legacy/100; stable/1"},
+		{"stable/90 legacy/10", "stable/72 legacy/30 canary/18", "stable/90 legacy/30"},
+		{"stable/90 legacy/10", "stable/72 legacy/10 canary/18 new/5", "stable/90 legacy/10 new/5"},
+		{"stable/90 canary/0 legacy/10", "stable/50 canary/0 legacy/10", "stable/50 canary/0 legacy/10"},
+		{"stable/90 canary/0 legacy/10", "stable/72 canary/18 legacy/20", "stable/90 canary/0 legacy/20"},
+		{"stable/1", "stable:81/80 canary/20", "stable:81/1"},
+		{"stable/1", "other/1; stable/80 canary/20; stable/80 canary/20", "other/1; stable/1; stable/1"},
+		{"stable/1", "other/1; stable/50 canary/50", "other/1; stable/1"},
+	} {
+		c := clusterOf(t, row.declared, "")
+		c.at(20)
+		c.route.Spec.Rules = rulesOf(t, row.edited)
+		c.at(20)
+		assert.Equal(t, row.handedBack, c.abort(), "%+v", row)
+		assert.Empty(t, c.route.Annotations)
+	}
+}
+
+func TestADeclaredCanaryWeightIsKeptAtZeroUntilTheRouteIsReleased(t *testing.T) {
+	c := clusterOf(t, "stable/1 canary/1", "")
+	assert.Equal(t, "stable/2 canary/0", c.at(0))
+	assert.Contains(t, c.said(), "advise CanaryWeightDeclared")
+	assert.Equal(t, "stable/80 canary/20", c.at(20))
+	assert.Equal(t, "stable/2 canary/0", c.converge(planner.withdraw))
+	assert.Equal(t, "stable/1 canary/1", c.converge(planner.release))
+	assert.Empty(t, c.route.Labels)
+}
+
+func TestAPingPongRouteStaysOnTheServiceThatHasPods(t *testing.T) {
+	c := clusterOf(t, "ping/1", "pingPong: {pingService: ping, pongService: pong}")
+	c.rollout.Status.Canary.StablePingPong = v1alpha1.PPPing
+	assert.Equal(t, "ping/0 pong/100", c.at(100))
+	c.rollout.Status.Canary.StablePingPong = v1alpha1.PPPong
+	assert.Equal(t, "pong/1", c.converge(planner.withdraw))
+	assert.Equal(t, "pong/80 ping/20", c.at(20))
+	assert.Equal(t, "pong/1", c.converge(planner.release))
+	assert.Empty(t, c.route.Annotations)
+}
+
+func TestABackendThatCannotAnswerGetsNoWeight(t *testing.T) {
+	trial := v1alpha1.WeightDestination{ServiceName: "trial", Weight: 10}
+	for _, row := range []struct {
+		declared    string
+		pods        map[string]int32
+		split, says string
+	}{
+		{"stable/1; stable:81/1", nil, "stable/70 trial:8080/10 canary/20; stable:81/70 trial:9000/10 canary:81/20", ""},
+		{"stable/1", map[string]int32{"canary": 0}, "stable/90 trial:8080/10", "wait BackendHasNoPods"},
+		{"stable/1", map[string]int32{"trial": 0}, "stable/80 canary/20", "wait BackendHasNoPods"},
+		{"stable/1", map[string]int32{"stable": 0}, "stable/0 trial:8080/10 canary/90", "advise BackendHasNoPods"},
+		{"stable/1", map[string]int32{"stable": 0, "canary": 0, "trial": 0}, "stable/1", ""},
+		{"stable:82/1", nil, "stable:82/1", `hold CanaryPortMissing HTTPRoute "web" needs port 82 of Service "canary"`},
+	} {
+		c := clusterOf(t, row.declared, "")
+		c.pods = row.pods
+		assert.Equal(t, row.split, c.at(20, trial))
+		assert.Contains(t, c.said(), row.says)
+		assert.Equal(t, row.says == "", c.said() == "", c.said())
+	}
+}
+
+func TestHeaderRulesAreFoundWithoutTheirNames(t *testing.T) {
+	c := clusterOf(t, "stable/1; {matches: [{headers: [{name: X-Beta, value: y1}]}], backendRefs: [{name: canary, port: 80}]}", qaStep)
+	c.dropsNames = true
+	assert.Equal(t, "stable/1; canary/1; canary/100", c.at(0))
+	assert.Equal(t, "stable/80 canary/20; canary/1; canary/100", c.at(20))
+	assert.Equal(t, "stable/1; canary/1", c.abort())
+}
+
+func TestAHeaderRouteThatDoesNotFitIsReportedAndTheWeightIsWritten(t *testing.T) {
+	const qa = "{matches: [{path: {value: /0}, headers: [{name: %s, type: Exact, value: qa}]}], backendRefs: [{name: %s, port: 80}]}"
+	for _, row := range []struct{ declared, split, says string }{
+		{strings.Repeat("other/1; ", 15) + "stable/1", strings.Repeat("other/1; ", 15) + "stable/80 canary/20", "hold RouteLimitReached HTTPRoute \"web\" would need 17 rules"},
+		{fmt.Sprintf(qa, "x-user", "stable"), "stable/80 canary/20", `advise HeaderRouteShadowed HTTPRoute "web" already has a condition on header "X-User"`},
+		{"stable/1; " + fmt.Sprintf(qa, "X-User", "other"), "stable/80 canary/20; other/1", "advise HeaderRouteShadowed"},
+		{"stable/1; " + fmt.Sprintf(qa, "X-User", "canary"), "stable/80 canary/20; canary/1", ""},
+	} {
+		c := clusterOf(t, row.declared, qaStep)
+		declared := c.split()
+		assert.Equal(t, row.split, c.at(20))
+		assert.Contains(t, c.said(), row.says)
+		assert.Equal(t, declared, c.abort())
+	}
+}
+
+func TestWhatThePluginLeftIsTakenOver(t *testing.T) {
+	const left = "{%s matches: [{headers: [{name: X-User, value: qa}]}], backendRefs: [{name: canary, port: 80}]}"
+	for _, row := range []struct {
+		name     string
+		labelled bool
+		aborted  string
+	}{
+		{"name: qa,", false, "stable/100 canary/0 legacy/10"},
+		{"name: qa-1,", true, "stable/100 canary/0 legacy/10"},
+		{"", true, "stable/100 canary/0 legacy/10"},
+		{"", false, "stable/100 canary/0 legacy/10; canary/1"},
+		{"name: qa-mine,", true, "stable/100 canary/0 legacy/10; canary/1"},
+	} {
+		c := clusterOf(t, "stable/80 canary/20 legacy/10; "+fmt.Sprintf(left, row.name), qaStep)
+		if row.labelled {
+			c.route.Labels = map[string]string{defaultLabelKey: defaultLabelValue}
+		}
+		assert.Contains(t, c.at(20), "stable/80 canary/20 legacy/10; ")
+		assert.Equal(t, row.aborted, c.abort(), "%+v", row)
+		assert.Empty(t, c.route.Labels)
+	}
+
+	c := clusterOf(t, "stable/80 canary/20", "")
+	c.rollout = rolloutOf(t, "httpRoute: web, tcpRoute: db", "")
+	assert.Equal(t, "stable/100 canary/0", c.converge(planner.withdraw), "an abort needs no valid block")
+}
+
+// The record here is version 1. It must keep opening.
+func TestAStoredRecordOfVersionOneOpens(t *testing.T) {
+	c := clusterOf(t, "stable/72 legacy/10 canary/18; {matches: [{headers: [{name: X-User, type: Exact, value: qa}]}], backendRefs: [{name: canary, port: 80, weight: 100}]}", "")
+	c.route.Labels = map[string]string{core.BorrowedLabel: "true", "phase": "split"}
+	c.route.Annotations = map[string]string{core.RecordKey: `{"version":1,"rollouts":{"web":{"stable":"stable","canary":"canary","total":100,"shares":[{"service":"canary","weight":20}],` +
+		`"headers":[[{"name":"X-User","type":"Exact","value":"qa"}]],"labels":{"phase":"split"}}},"rules":[{"matches":"c9cecf25e344",` +
+		`"declared":[{"name":"stable","weight":9},{"name":"legacy","weight":1}],"written":[{"name":"stable","weight":72},{"name":"legacy","weight":10},{"name":"canary","weight":18}]}],` +
+		`"added":["cca52bf0a530"],"labels":{"phase":"live"}}`}
+	assert.Equal(t, "stable/9 legacy/1", c.converge(planner.release))
+	assert.Equal(t, map[string]string{"phase": "live"}, c.route.Labels)
+	assert.Empty(t, c.route.Annotations)
+	assert.Empty(t, c.route.ManagedFields)
+}
+
+func TestAnAbortTakesTheTrafficBackWhateverTheRecord(t *testing.T) {
+	for record, kept := range map[string]bool{"{": false, `{"version":1}`: false, `{"version":2}`: true} {
+		c := clusterOf(t, "stable/1", qaStep)
+		c.at(20)
+		c.route.Annotations[core.RecordKey] = record
+		assert.Equal(t, "stable/100 canary/0", c.abort(), record)
+		assert.Equal(t, kept, c.route.Annotations[core.RecordKey] == record)
+		assert.Equal(t, kept, strings.Contains(c.said(), "newer controller"))
+	}
+}
+
+func TestAStepWaitsForAParentToAcceptThePresentGeneration(t *testing.T) {
+	parent := func(generation int, accepted, resolved string) string {
+		return fmt.Sprintf(`{parentRef: {name: edge}, conditions: [{type: Accepted, status: "%[2]s", observedGeneration: %[1]d, reason: R},
+  {type: ResolvedRefs, status: "%[3]s", observedGeneration: %[1]d, reason: R}]},`, generation, accepted, resolved)
+	}
+	for parents, says := range map[string]string{
+		"":                         `hold RouteNotAccepted HTTPRoute "web" has no status`,
+		parent(2, "True", "True"):  "",
+		parent(1, "True", "True"):  "wait",
+		parent(1, "True", "False"): "wait",
+		parent(2, "True", "False"): "hold RouteNotAccepted HTTPRoute \"web\" is not in force as it is written: \"edge\" says ResolvedRefs is False",
+		parent(1, "False", "True"): "hold",
+		parent(2, "False", "True") + parent(2, "True", "True"): "",
+		parent(2, "False", "True") + parent(1, "True", "True"): "wait",
+	} {
+		c := clusterOf(t, "stable/1", "")
+		c.judged, c.route.Generation = true, 2
+		require.NoError(t, yaml.Unmarshal([]byte("parents: ["+parents+"]"), &c.route.Status))
+		c.at(20)
+		assert.True(t, strings.HasPrefix(c.said(), says) && (says == "") == (c.said() == ""), "%s: %s", parents, c.said())
+	}
+
+	c := clusterOf(t, "stable/1", "")
+	c.judged, c.route.CreationTimestamp = true, metav1.NewTime(time.Now().Add(time.Hour))
+	c.at(20)
+	assert.Contains(t, c.said(), "wait", "a new route gets no warning")
+}
+
+func TestRoutesThatAreStillLoadingLoseTheirWeightAndAreNotVerified(t *testing.T) {
+	c := clusterOf(t, "stable/1", "")
+	c.at(20)
+	p := c.planner()
+	p.unavailable = watched.ErrLoading
+	assert.Empty(t, p.plan(core.Target{Weight: 40}).Changes)
+	plan := p.plan(core.Target{})
+	require.Len(t, plan.Changes, 1)
+	assert.Equal(t, []weighted{{"stable", 1}}, weightedOf(plan.Changes[0].After.Spec.Rules[0].Backends))
+	assert.True(t, plan.Unread)
+}
+
+func TestASelectorPassesOverOtherServicesRoutes(t *testing.T) {
+	for block, says := range map[string]string{
+		"httpRoute: web": "hold RoutingObjectRefused",
+		"httpRouteSelector: {matchLabels: {app: web}}":                   "hold RoutingObjectMissing",
+		"httpRouteSelector: {matchLabels: {app: web}}, grpcRoute: calls": "advise RoutingObjectMissing",
+	} {
+		c := clusterOf(t, "other/1", "")
+		c.route.Labels, c.rollout = map[string]string{"app": "web"}, rolloutOf(t, block, "")
+		assert.Equal(t, "other/1", c.at(20))
+		assert.Contains(t, c.said(), says)
+	}
+}
