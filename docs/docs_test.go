@@ -56,6 +56,14 @@ func TestEveryYAMLExample(t *testing.T) {
 	for page, text := range pages(t) {
 		for _, example := range regexp.MustCompile("(?s)```ya?ml\n(.*?)```").FindAllStringSubmatch(text, -1) {
 			t.Run(filepath.Base(page), func(t *testing.T) {
+				if strings.Contains(example[1], "\nkind: Rollout\n") {
+					assert.Empty(t, requireValid(t, example[1]).Findings, "a whole example leaves nothing to warn about")
+					return
+				}
+				if regexp.MustCompile(`^# [\w-]+\.yaml\n`).MatchString(example[1]) {
+					assert.Contains(t, read(t, guideTests)[guideTests], `Guide("`+filepath.Base(page), "only a guide's test uses the files that a page names")
+					return
+				}
 				var top map[string]json.RawMessage
 				require.NoError(t, yaml.UnmarshalStrict([]byte(example[1]), &top))
 				for key, checker := range checkers {
@@ -72,12 +80,15 @@ func TestEveryYAMLExample(t *testing.T) {
 	assert.Len(t, used, len(checkers))
 }
 
-func requireValid(t *testing.T, manifest string) {
+const guideTests = "../test/e2e/manual_test.go"
+
+func requireValid(t *testing.T, manifest string) *check.FileReport {
 	t.Helper()
 	report, err := check.Files(t.Context(), check.FileOptions{Paths: []string{"-"}, Stdin: strings.NewReader(manifest)})
 	require.NoError(t, err)
 	require.Equal(t, 1, report.Rollouts)
 	require.False(t, report.Failed(), "%v", report.Findings)
+	return report
 }
 
 func checkStrategy(t *testing.T, example string) {
