@@ -74,8 +74,8 @@ SEED ?= 1
 soak: tools build ## Run releases under faults; ROUNDS=50 SEED=1
 	go test -count=1 -v -timeout 0 ./test/soak -rounds $(ROUNDS) -seed $(SEED)
 
-bench: tools build ## Measure beside the stock controller; PLUGIN=path adds the OpenShift plugin
-	go test -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 0 ./test/bench -plugin '$(abspath $(PLUGIN))'
+bench: tools build ## Measure beside the stock controller; PLUGIN=path adds the OpenShift plugin, and GATEWAY_PLUGIN=path the Gateway API's
+	go test -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 0 ./test/bench -plugin '$(abspath $(PLUGIN))' -gateway-plugin '$(abspath $(GATEWAY_PLUGIN))'
 
 # Cached findings keep the paths of the checkout that made them, and another checkout's exclusions would not match those.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache

@@ -1,4 +1,4 @@
-# One Rollout behind four entry points. The Secret web-tls is not here: the demo makes one.
+# One Rollout behind five entry points. The Secret web-tls and the Gateway are not here: the demo makes them.
 apiVersion: argoproj.io/v1alpha1
 kind: Rollout
 metadata:
@@ -26,6 +26,9 @@ spec:
         openshift:
           routes: [main-route]
           ingresses: [shop]
+        plugins:
+          argoproj-labs/gatewayAPI:
+            httpRoute: api
       steps:
         - setWeight: 20
         - pause: {}
@@ -115,3 +118,15 @@ spec:
             pathType: Prefix
             backend:
               service: {name: web, port: {name: http}}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  name: api
+spec:
+  parentRefs:
+    - {namespace: proxies, name: public}
+  hostnames: [api.example.com]
+  rules:
+    - backendRefs:
+        - {name: web, port: 80}

@@ -65,11 +65,15 @@ func TestMistakesAreErrorsWithFileObjectAndRemedy(t *testing.T) {
 		`leads to Service "billing"`:                                           {"to: {kind: Service, name: web}", "to: {kind: Service, name: billing}"},
 		"uses target port https":                                               {"{targetPort: http}", "{targetPort: https}"},
 		"must select this Rollout's pods":                                      {"selector: {app: web}", "selector: {app: shop}"},
-		"(stdin):53: error: Ingress default/public: extensions/v1beta1":        {"networking.k8s.io/v1", "extensions/v1beta1"},
+		"(stdin):56: error: Ingress default/public: extensions/v1beta1":        {"networking.k8s.io/v1", "extensions/v1beta1"},
 		"(stdin):7: error: broken YAML":                                        {"replicas: 5", "replicas: 5: 6"},
 		`no kind "ROLLOUT." in "argoproj.io/v1alpha1"; write`:                  {"kind: Rollout", "kind: ROLLOUT."},
 		"write apiVersion: argoproj.io/v1alpha1":                               {"argoproj.io/v1alpha1", "argoproj.io/v1"},
 		"write apiVersion: route.openshift.io/v1":                              {"route.openshift.io/v1", "v1"},
+		rollout + `HTTPRoute "apy" is not in the input`:                        {"httpRoute: api", "httpRoute: apy"},
+		`needs port 8080 of Service "web-canary"`:                              {"{name: web, port: 80}", "{name: web, port: 8080}"},
+		"would need 17 backends":                                               {"- {name: web, port: 80}", "- {name: web, port: 80}" + strings.Repeat("\n        - {name: other, port: 80}", 15)},
+		"write apiVersion: gateway.networking.k8s.io/v1 ":                      {"gateway.networking.k8s.io/v1", "gateway.networking.k8s.io/v2"},
 		"metadata.name is missing":                                             {"  name: web\n", ""},
 		"has no argoproj.io/v1alpha1 Rollout":                                  {"kind: Rollout", "kind: Other"},
 	} {
@@ -77,6 +81,18 @@ func TestMistakesAreErrorsWithFileObjectAndRemedy(t *testing.T) {
 		require.ErrorIs(t, err, errFindings, says)
 		assert.Contains(t, out, says)
 	}
+}
+
+func TestAnOlderVersionOfARouteIsReadAndAListedPluginKeepsItsBlock(t *testing.T) {
+	out, _, err := execute(example(t, "gateway.networking.k8s.io/v1", "gateway.networking.k8s.io/v1beta1"), "check", "-f", "-")
+	require.NoError(t, err)
+	assert.Equal(t, "Rollouts: 1, errors: 0, warnings: 0\n", out)
+
+	manifest := example(t, "httpRoute: api", "tcpRoute: db")
+	_, _, err = execute(manifest, "check", "-f", "-")
+	require.ErrorIs(t, err, errFindings)
+	_, _, err = execute(manifest, "check", "-f", "-", "--plugin", "argoproj-labs/gatewayAPI")
+	require.NoError(t, err)
 }
 
 func TestWarningsDoNotFailAndComeAsJSONToo(t *testing.T) {
@@ -90,7 +106,7 @@ func TestWarningsDoNotFailAndComeAsJSONToo(t *testing.T) {
 		reasons[finding.Reason]++
 		assert.Equal(t, "warning Rollout shop/web", finding.Severity+" "+finding.Object)
 	}
-	assert.Equal(t, map[string]int{"NotInInput": 6, "CanaryRuleIgnored": 1}, reasons)
+	assert.Equal(t, map[string]int{"NotInInput": 7, "CanaryRuleIgnored": 1}, reasons)
 }
 
 func TestWeightPrintsTheWritesAndNoKey(t *testing.T) {
@@ -100,6 +116,8 @@ func TestWeightPrintsTheWritesAndNoKey(t *testing.T) {
 	assert.Equal(t, "Rollouts: 1, errors: 0, warnings: 0\n", aside)
 	assert.Equal(t, 2, strings.Count(out, `canary-weight: "35"`))
 	assert.Contains(t, out, "    name: web-canary\n    weight: 35\n")
+	assert.Contains(t, out, "kind: HTTPRoute\n")
+	assert.Contains(t, out, "    - name: web-canary\n      port: 80\n      weight: 35\n")
 	assert.NotContains(t, out, "SECRET")
 
 	_, aside, err = execute(manifest, "check", "-f", "-", "--weight", "101")

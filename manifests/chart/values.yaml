@@ -17,9 +17,10 @@ steps:
   - pause: {}
 # Further fields of strategy.canary, such as dynamicStableScale or analysis.
 canary: {}
-# Further fields of trafficRouting.nginx and of trafficRouting.openshift.
+# Further fields of trafficRouting.nginx, of trafficRouting.openshift and of the Gateway API's block.
 nginx: {}
 openshift: {}
+gatewayAPI: {}
 # Writes the openshift block under plugins, for a cluster with the stock CRD.
 openshiftAsPlugin: false
 
@@ -45,6 +46,18 @@ ingresses: []
 #   annotations: {}
 #   labels: {}
 routes: []
+
+# - name: web
+#   parentRefs: [{name: public, namespace: gateway}]
+#   hostnames: [www.example.com]
+#   port: 80                 # of the stable Service; the first by default
+#   useHeaderRoutes: true
+#   annotations: {}
+#   labels: {}
+#   rules:                   # as in the route; one without backendRefs leads to the stable Service
+#     - matches: [{path: {value: /}}]
+httpRoutes: []
+grpcRoutes: []
 
 # Further objects, rendered as they are. They are not templates.
 extraObjects: []

@@ -3,6 +3,8 @@ package argocd
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -16,7 +18,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -97,7 +98,8 @@ func (g *gitOps) synced() (app application) {
 		stored, err := api.Get(g.Ctx(), "web", metav1.GetOptions{})
 		require.NoError(g.T, err)
 		app = application{}
-		require.NoError(g.T, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &app))
+		encoded, err := stored.MarshalJSON()
+		require.NoError(g.T, errors.Join(err, json.Unmarshal(encoded, &app)))
 		if status := app.Status; app.Annotations[refresh] != "" || status.Sync.Status != "Synced" || status.Sync.Revision != head || status.OperationState.Phase != "Succeeded" {
 			return fmt.Errorf("the Application is %+v, with annotations %v", status, app.Annotations)
 		}

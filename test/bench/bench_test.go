@@ -19,7 +19,10 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
 )
 
-var plugin = flag.String("plugin", "", "path of the OpenShift plugin's binary, to measure the stock controller on Routes")
+var (
+	plugin        = flag.String("plugin", "", "path of the OpenShift plugin's binary, to measure the stock controller on Routes")
+	gatewayPlugin = flag.String("gateway-plugin", "", "path of the Gateway API plugin's binary, to measure the stock controller on HTTPRoutes")
+)
 
 func TestMain(m *testing.M) {
 	if err := lab.Isolate(); err != nil {
@@ -34,7 +37,8 @@ func BenchmarkController(b *testing.B) {
 		name    string
 		measure func(*testing.B, *lab.Lab)
 	}{
-		{"Routes", measureRoutes}, {"Ingresses", measureIngresses}, {"Reactions", measureReactions}, {"ManyRoutes", measureManyRoutes}, {"ManyRollouts", measureManyRollouts},
+		{"Routes", measureRoutes}, {"Ingresses", measureIngresses}, {"HTTPRoutes", measureHTTPRoutes},
+		{"Reactions", measureReactions}, {"ManyRoutes", measureManyRoutes}, {"ManyRollouts", measureManyRollouts},
 		{"Hanging", measureHanging}, {"Selectors", measureSelectors}, {"Unused", measureUnused}, {"Confirmation", measureConfirmation},
 	} {
 		b.Run(part.name, func(b *testing.B) {

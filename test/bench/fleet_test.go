@@ -25,13 +25,15 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	gatewayclient "sigs.k8s.io/gateway-api/pkg/client/clientset/versioned/typed/apis/v1"
 
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
 )
 
 const floorClients = 16
 
-// kind is how to handle Routes, or canary Ingresses.
+// kind is how to handle Routes, HTTPRoutes or canary Ingresses.
 type kind struct {
 	plural string
 	// routing creates the objects, and returns the routers that name them.
@@ -42,10 +44,30 @@ type kind struct {
 	patch   func(f *floor, name string, patch []byte) (metav1.Object, error)
 	// weight returns the canary's weight, or -1 for an object that has none.
 	weight func(runtime.Object) int
+	// plugin is the one that the stock controller needs, or nil.
+	plugin *stockPlugin
+	// judge, if set, gives the objects the status that a step waits for.
+	judge func(*scene.App)
+}
+
+type stockPlugin struct {
+	name string
+	path *string
+	// rule is what it needs beyond our role.
+	rule string
+}
+
+// samples is how many the stock controller gets. Each takes about a minute.
+func (p *stockPlugin) samples() int {
+	if *p.path == "" {
+		return 0
+	}
+	return 1
 }
 
 var routes = kind{
 	plural: "Routes",
+	plugin: &stockPlugin{"argoproj-labs/openshift", plugin, "{apiGroups: [route.openshift.io], resources: [routes], verbs: [update]}"},
 	routing: func(a *scene.App, count int) string {
 		return "plugins: {argoproj-labs/openshift: {routes: [" + scene.Many("route", count, func(name string) { a.Route(name) }) + "]}}"
 	},
@@ -158,6 +180,9 @@ func (f *fleet) snapshot() map[string]runtime.Object {
 	for name, object := range f.objects {
 		out[name] = object.DeepCopyObject()
 		out[name].GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{}) // a list's items have it, and a watch's do not
+		if route, ok := out[name].(*gatewayv1.HTTPRoute); ok {
+			route.Status = gatewayv1.HTTPRouteStatus{}
+		}
 		meta := out[name].(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta)
 		*meta = metav1.ObjectMeta{Name: name, Labels: meta.Labels, Annotations: meta.Annotations}
 	}
@@ -172,6 +197,7 @@ type floor struct {
 	// The clients have the controller's role, since the administrator skips authorisation and fairness queues.
 	routes    routeclient.RouteV1Interface
 	ingresses networkingclient.NetworkingV1Interface
+	gateway   gatewayclient.GatewayV1Interface
 }
 
 func newFloor(original *fleet) *floor {
@@ -182,6 +208,7 @@ func newFloor(original *fleet) *floor {
 	config := rest.CopyConfig(f.Lab.Config)
 	config.BearerToken = token
 	f.routes, f.ingresses = routeclient.NewForConfigOrDie(config), kubernetes.NewForConfigOrDie(config).NetworkingV1()
+	f.gateway = gatewayclient.NewForConfigOrDie(config)
 	for name, object := range f.state {
 		created, err := f.kind.create(f.App, object)
 		require.NoError(f.T, err)

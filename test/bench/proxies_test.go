@@ -23,6 +23,10 @@ func measureConfirmation(b *testing.B, l *lab.Lab) {
 		a := scene.New(b, l)
 		confirm(a, a.NginxEdge(), "nginx: {stableIngresses: [public]}", "1 Ingress")
 	})
+	b.Run("Gateway", func(b *testing.B) {
+		a := scene.New(b, l)
+		confirm(a, a.GatewayEdge(), scene.ViaGateway("httpRoute: web"), "1 HTTPRoute")
+	})
 	for _, count := range []int{1, 72} {
 		b.Run(fmt.Sprint("Router", count), func(b *testing.B) {
 			a := scene.New(b, l)

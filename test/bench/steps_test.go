@@ -74,16 +74,29 @@ func drive(b *testing.B, l *lab.Lab, program string, k kind, count, samples int)
 	a := scene.New(b, l)
 	a.Spec = "replicas: 1"
 	a.Install(false)
-	if program == lab.StockController && k.plural == routes.plural {
-		a.Apply(fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: argo-rollouts-config}\n"+
-			"data: {trafficRouterPlugins: '[{name: argoproj-labs/openshift, location: \"file://%s\"}]'}", *plugin))
-		a.Apply("apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: plugin}\nrules: [{apiGroups: [route.openshift.io], resources: [routes], verbs: [update]}]\n---\n" +
-			"apiVersion: rbac.authorization.k8s.io/v1\nkind: RoleBinding\nmetadata: {name: plugin}\nroleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plugin}\nsubjects: [{kind: ServiceAccount, name: argo-rollouts}]")
+	if p := k.plugin; p != nil && program == lab.StockController {
+		a.Apply(fmt.Sprintf(`---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: argo-rollouts-config}, data: {trafficRouterPlugins: '[{name: %s, location: "file://%s"}]'}}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: plugin}, rules: [%s]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: plugin},
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plugin}, subjects: [{kind: ServiceAccount, name: argo-rollouts}]}`, p.name, *p.path, p.rule))
+	}
+	awaitPause := func(step int) {
+		scene.Becomes(a, scene.State{Phase: v1alpha1.RolloutPhasePaused, Step: int32(step)}, func() scene.State { //nolint:gosec // a small number
+			if k.judge != nil {
+				k.judge(a)
+			}
+			return a.State()
+		})
 	}
 	controller := a.StartController(lab.ControllerOptions{Program: program})
 	defer controller.Kill()
 	weights := fivePercentSteps(samples)
-	a.Start("abortScaleDownDelaySeconds: 600, " + scene.Canary(k.routing(a, count), weights...))
+	a.Deploy("abortScaleDownDelaySeconds: 600, " + scene.Canary(k.routing(a, count), weights...))
+	a.Release("v2")
+	awaitPause(1)
 	objects := watchFleet(a, k, count)
 	objects.time(weights[0], func() {})
 	bare := newFloor(objects)
@@ -94,12 +107,12 @@ func drive(b *testing.B, l *lab.Lab, program string, k kind, count, samples int)
 		var leavingPause time.Duration
 		whole := objects.time(weight, unpause(a, 2*i+2, &leavingPause))
 		t.step, t.afterPause = append(t.step, whole), append(t.afterPause, whole-leavingPause)
-		a.AwaitPause(int32(2*i + 3))
+		awaitPause(2*i + 3)
 		t.calls = append(t.calls, quiet(a, controller)-before)
 		t.stepFloor = append(t.stepFloor, bare.follow(objects, weight))
 	}
 	routingCalls := func() (sum float64) {
-		for _, resource := range []string{"ingresses", "routes", "events"} {
+		for _, resource := range []string{"ingresses", "routes", "httproutes", "events"} {
 			sum += a.Metric(controller, requestsMetric, `kind="`+resource+`"`)
 		}
 		return sum
@@ -117,7 +130,7 @@ func drive(b *testing.B, l *lab.Lab, program string, k kind, count, samples int)
 		}
 		a.Passes()
 		objects.time(weights[0], patchStatus(a, `{"abort":false}`))
-		a.AwaitPause(1)
+		awaitPause(1)
 		if program == lab.OurController {
 			bare.follow(objects, weights[0])
 		}
@@ -132,7 +145,7 @@ func versus(samples, floor []time.Duration) string {
 func compare(b *testing.B, l *lab.Lab, k kind, count, stockSamples int) {
 	b.Helper()
 	ours := drive(b, l, lab.OurController, k, count, 15)
-	step, afterPause, abort := "not run: no PLUGIN given", "not run", "not run"
+	step, afterPause, abort := "not run: no plugin given", "not run", "not run"
 	if stockSamples > 0 {
 		stock := drive(b, l, lab.StockController, k, count, stockSamples)
 		step, afterPause, abort = versus(stock.step, ours.stepFloor), versus(stock.afterPause, ours.stepFloor), versus(stock.abort, ours.abortFloor)
@@ -141,16 +154,12 @@ func compare(b *testing.B, l *lab.Lab, k kind, count, stockSamples int) {
 	row("A step"+over, "floor %s, ours %s, %.0f calls; stock %s", ms(median(ours.stepFloor)), versus(ours.step, ours.stepFloor), median(ours.calls), step)
 	row("The same, once the engine has left the pause", "ours %s; stock %s", versus(ours.afterPause, ours.stepFloor), afterPause)
 	row("An abort"+over, "floor %s, ours %s; stock %s", ms(median(ours.abortFloor)), versus(ours.abort, ours.abortFloor), abort)
-	row("Passes with nothing to change", "ours %.0f Ingress, Route and Event calls", ours.idleCalls)
+	row("Passes with nothing to change", "ours %.0f calls on entry points and Events", ours.idleCalls)
 }
 
 func measureRoutes(b *testing.B, l *lab.Lab) {
 	b.Helper()
-	stockSamples := 0
-	if *plugin != "" {
-		stockSamples = 1 // each takes about a minute
-	}
-	compare(b, l, routes, 72, stockSamples)
+	compare(b, l, routes, 72, routes.plugin.samples())
 }
 
 func measureIngresses(b *testing.B, l *lab.Lab) {

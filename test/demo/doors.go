@@ -13,7 +13,7 @@ import (
 )
 
 // A door is a listener on the machine's loopback, opened before the lab leaves for its own network, that leads into the lab.
-const doorCount = 4
+const doorCount = 5
 
 func openDoors(ctx context.Context) ([]*os.File, error) {
 	var doors []*os.File
@@ -34,7 +34,7 @@ func openDoors(ctx context.Context) ([]*os.File, error) {
 func serveDoors(ctx context.Context, l *lab.Lab) error {
 	const firstDescriptor = 3
 	var outside [doorCount]string
-	for i, inside := range [doorCount]string{strings.TrimPrefix(l.Config.Host, "https://"), l.Ingress[lab.PublicClass].HTTP, l.Ingress[lab.InternalClass].HTTP, l.Router.HTTP} {
+	for i, inside := range [doorCount]string{strings.TrimPrefix(l.Config.Host, "https://"), l.Ingress[lab.PublicClass].HTTP, l.Ingress[lab.InternalClass].HTTP, l.Router.HTTP, l.GatewayProxy.HTTP} {
 		listener, err := net.FileListener(os.NewFile(uintptr(firstDescriptor+i), "door"))
 		if err != nil {
 			return err
@@ -51,12 +51,13 @@ The lab is up until Ctrl-C. A pod answers with the tag of its image. In another 
 
   export KUBECONFIG='%[1]s' PATH='%[2]s/bin:%[2]s/.tools/bin':"$PATH"
   kubectl argo rollouts set image web web=example.com/web:v2
-  kubectl get ingresses,routes
+  kubectl get ingresses,routes,httproutes
   rollouts-controller check web
   curl -H 'Host: www.example.com' http://%[3]s/
   curl -H 'Host: internal.example.com' http://%[4]s/
   curl -H 'Host: apps.example.com' http://%[5]s/
-`, kubeconfig, l.Root, outside[1], outside[2], outside[3])
+  curl -H 'Host: api.example.com' http://%[6]s/
+`, kubeconfig, l.Root, outside[1], outside[2], outside[3], outside[4])
 	<-ctx.Done()
 	return nil
 }

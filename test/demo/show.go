@@ -43,6 +43,7 @@ func newShow(l *lab.Lab) *show {
 		{"Route main-route", router.At("http://apps.example.com/")},
 		{"Route main-route", router.At("https://apps.example.com/")},
 		{"generated Route", router.At("https://shop.example.com/")},
+		{"HTTPRoute api", l.Fleets[lab.GatewayName].At("http://api.example.com/")},
 	}}
 }
 
@@ -126,7 +127,7 @@ func (s *show) perform(ctx context.Context, next stop) error {
 	if next.phase == v1alpha1.RolloutPhaseDegraded {
 		return s.showEvent(ctx, "AbortConfirmed")
 	}
-	fmt.Printf("  %s after %.1f s, confirmed by all 6 proxies\n", next.phase, time.Since(start).Seconds())
+	fmt.Printf("  %s after %.1f s, confirmed by all 8 proxies\n", next.phase, time.Since(start).Seconds())
 	return nil
 }
 

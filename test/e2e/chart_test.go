@@ -29,6 +29,7 @@ func TestTheChartRunsACanary(t *testing.T) {
 	a := newApp(t)
 	gateway := scene.New(t, shared)
 	const text = "{{ .Release.Name }}: \"yes\" # \\d\n- 007"
+	web, calls := a.NewGatewayRoute("HTTPRoute", "web"), a.NewGatewayRoute("GRPCRoute", "calls")
 	values := fmt.Sprintf(`
 replicas: 2
 ingresses:
@@ -42,8 +43,10 @@ ingresses:
   - {name: mesh, namespace: %[3]s, className: edge, hosts: [{host: "*.example.com"}]}
   - {name: shop, router: openshift, hosts: [{host: %[4]s}]}
 routes: [{name: "123", host: %[5]s}]
+httpRoutes: [{name: web, parentRefs: [%[6]s], hostnames: [%[7]s], rules: [{matches: [{path: {value: /}}]}, {matches: [{path: {value: /preview}}], backendRefs: [{name: web-canary, port: 80}]}]}]
+grpcRoutes: [{name: calls, parentRefs: [%[6]s], hostnames: [%[8]s]}]
 extraObjects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}, data: {text: %[1]q}}]
-`, text, a.Host("public"), gateway.Namespace, a.Host("shop"), a.Host("main"))
+`, text, a.Host("public"), gateway.Namespace, a.Host("shop"), a.Host("main"), "{"+web.Parent+"}", a.Host("web"), a.Host("calls"))
 	upgrade := func(version string, args ...string) {
 		_, err := helm(a, values, append([]string{"upgrade", "--install", "--server-side=false", "--set", "image=web:" + version}, args...)...)
 		require.NoError(t, err)
@@ -53,6 +56,8 @@ extraObjects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}, data: 
 	upgrade("v2", "--set", "openshiftAsPlugin=true")
 	a.AwaitPause(1)
 	a.Serves("v2", 20, shared.Ingress[lab.PublicClass].At("http://"+a.Host("public")), shared.Router.At("http://"+a.Host("main")), shared.Router.At("http://"+a.Host("shop")))
+	a.Serves("v2", 20, web.Entrance, calls.Entrance)
+	web.AwaitSplit("web/80 web-canary/20; web-canary/1")
 
 	assert.Equal(t, []string{"public"}, a.Rollout().Spec.Strategy.Canary.TrafficRouting.Nginx.StableIngresses)
 	assert.Equal(t, []string{"mesh"}, gateway.IngressNames())

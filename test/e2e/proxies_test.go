@@ -64,6 +64,7 @@ func TestAFrozenProxyHoldsTheStepAndKeepsItsPods(t *testing.T) {
 		controller := a.StartController(withFlags(edge.Flag, noSettle))
 		a.Start(dynamic + scene.Canary(routing, 50, 100))
 		a.AwaitPods("v1", 1)
+		a.Serves("v2", 50, edge.Entrances...) // a Gateway tries no second pod, so it must have heard that one is gone
 		defer frozen.Freeze()()
 		finish := a.UnderLoad(edge.Entrances...)
 

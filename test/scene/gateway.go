@@ -1,13 +1,14 @@
 package scene
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -98,7 +99,8 @@ func (r *GatewayRoute) Split() string {
 			Rules []struct{ BackendRefs []gatewayv1.BackendRef }
 		}
 	}
-	require.NoError(r.app.T, runtime.DefaultUnstructuredConverter.FromUnstructured(r.Get().Object, &route))
+	stored, err := r.Get().MarshalJSON()
+	require.NoError(r.app.T, errors.Join(err, json.Unmarshal(stored, &route)))
 	var rules []string
 	for _, rule := range route.Spec.Rules {
 		var backends []string

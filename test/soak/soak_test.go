@@ -28,7 +28,13 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
 )
 
-const objects = 20
+const (
+	objects = 20
+	// httpRoutes is lower, since Traefik writes their status at 5 a second.
+	httpRoutes = 4
+	// sampled is how many entrances are measured at each stop: one entry point of each kind, through both replicas.
+	sampled = 6
+)
 
 var (
 	rounds = flag.Int("rounds", len(faults), "releases to run; each kind of fault comes once before any comes again")
@@ -51,6 +57,7 @@ type soak struct {
 	replicas  [2]*lab.Controller
 	entrances []lab.Entrance
 	declared  map[string]scene.UserPart
+	onGateway map[*scene.GatewayRoute]string
 	stable    string
 	// listed is how many of the Ingresses and of the Routes the Rollout names.
 	listed int
@@ -89,7 +96,7 @@ func TestReleasesConvergeUnderFaults(t *testing.T) {
 	l, err := lab.Start(context.Background(), lab.Options{Name: "soak", Replicas: 2}) // it must outlive the test's context, for the clean-up
 	require.NoError(t, err)
 	t.Cleanup(l.Stop)
-	s := &soak{App: scene.New(t, l), random: rand.New(rand.NewPCG(*seed, 0)), declared: map[string]scene.UserPart{}, stable: "v1", listed: objects}
+	s := &soak{App: scene.New(t, l), random: rand.New(rand.NewPCG(*seed, 0)), declared: map[string]scene.UserPart{}, onGateway: map[*scene.GatewayRoute]string{}, stable: "v1", listed: objects}
 	s.apiServer, err = l.StartSecondAPIServer()
 	require.NoError(t, err)
 	s.gateway, err = l.NewGateway(s.apiServer.URL)
@@ -100,6 +107,12 @@ func TestReleasesConvergeUnderFaults(t *testing.T) {
 		name := fmt.Sprint("entry-", i)
 		s.entrances = slices.Concat(s.entrances, l.Fleets[lab.PublicClass].At(s.Ingress(name).URL), l.Fleets[lab.RouterName].At(s.Route(name).URL))
 		s.declared[name] = s.Declared(name)
+		if i < httpRoutes {
+			route := s.NewGatewayRoute("HTTPRoute", name)
+			route.Labels = "app: web"
+			route.Declare(scene.ToStable)
+			s.entrances, s.onGateway[route] = append(s.entrances, l.Fleets[lab.GatewayName].At(route.URL)...), route.State()
+		}
 	}
 	s.Deploy(s.strategy())
 	finish := s.UnderLoad(s.entrances...)
@@ -122,7 +135,7 @@ func TestReleasesConvergeUnderFaults(t *testing.T) {
 
 func (s *soak) strategy() string {
 	names := scene.Many("entry", s.listed, func(string) {})
-	return scene.Canary(fmt.Sprintf("nginx: {stableIngresses: [%[1]s]}, openshift: {routes: [%[1]s]}", names), 30, 70)
+	return scene.Canary(fmt.Sprintf("nginx: {stableIngresses: [%[1]s]}, openshift: {routes: [%[1]s]}, %s", names, scene.ViaGateway("httpRouteSelector: {matchLabels: {app: web}}")), 30, 70)
 }
 
 func (s *soak) release(round int, f fault) {
@@ -144,7 +157,7 @@ func (s *soak) release(round int, f fault) {
 				return fmt.Errorf("the Rollout is %+v", state)
 			}
 			require.NoError(s.T, s.allAt(weight), "step %d passed before its weight was everywhere", step-1)
-			s.ServesNow(version, float64(weight), s.entrances[:4]...)
+			s.ServesNow(version, float64(weight), s.entrances[:sampled]...)
 			return nil
 		}
 	}
@@ -154,7 +167,7 @@ func (s *soak) release(round int, f fault) {
 	stage(1, func() { s.CLI("promote") }, pausedWith(3, 70))
 	s.listed = objects - s.random.IntN(3)
 	stage(2, func() { s.Submit(s.strategy()) }, func() error { return s.allAt(70) })
-	s.Serves(version, 70, s.entrances[:4]...)
+	s.Serves(version, 70, s.entrances[:sampled]...)
 	command, phase := "abort", "Degraded"
 	if !aborts {
 		command, phase, s.stable = "promote", "Healthy", version
@@ -165,7 +178,7 @@ func (s *soak) release(round int, f fault) {
 		}
 		return s.allAt(0)
 	})
-	s.Serves(s.stable, 100, s.entrances[:4]...)
+	s.Serves(s.stable, 100, s.entrances[:sampled]...)
 	s.CheckStoredRouting(s.Ctx())
 	s.gateway.Drain()
 }
@@ -192,6 +205,11 @@ func (s *soak) allAt(weight int) error {
 			}
 		} else if split := scene.Split(s.GetRoute(name)); split != fmt.Sprintf("stable/%d canary/%d", 100-weight, weight) {
 			errs = append(errs, fmt.Errorf("route %s is %s", name, split))
+		}
+	}
+	for route, declared := range s.onGateway {
+		if weight == 0 && route.State() != declared || weight > 0 && route.Split() != fmt.Sprintf("stable/%d canary/%d", 100-weight, weight) {
+			errs = append(errs, fmt.Errorf("the HTTPRoute for %s is %s", route.URL, route.State()))
 		}
 	}
 	return errors.Join(errs...)
@@ -246,7 +264,7 @@ func (s *soak) replaceLeader(stop func(*lab.Controller)) {
 
 // freezeProxy has one replica of a proxy lose its watch for two to eight seconds.
 func (s *soak) freezeProxy(command func()) func() {
-	fleet := s.Lab.Fleets[[]string{lab.PublicClass, lab.RouterName}[s.random.IntN(2)]]
+	fleet := s.Lab.Fleets[[]string{lab.PublicClass, lab.RouterName, lab.GatewayName}[s.random.IntN(3)]]
 	thaw := fleet.Replicas[s.random.IntN(2)].Freeze()
 	time.AfterFunc(2*time.Second+time.Duration(s.random.Int64N(int64(6*time.Second))), thaw)
 	command()

@@ -28,6 +28,15 @@
 {{- else if .Values.openshiftAsPlugin }}{{ $_ := set $routing "plugins" (dict "argoproj-labs/openshift" $openshift) }}
 {{- else }}{{ $_ := set $routing "openshift" $openshift }}
 {{- end }}
+{{- $gateway := deepCopy .Values.gatewayAPI }}
+{{- range $key := list "httpRoutes" "grpcRoutes" }}
+  {{- range get $.Values $key }}
+    {{- $_ := set $gateway $key (append (get $gateway $key | default list) (dict "name" .name "useHeaderRoutes" (dig "useHeaderRoutes" true .))) }}
+  {{- end }}
+{{- end }}
+{{- if or $gateway.httpRoute $gateway.httpRoutes $gateway.httpRouteSelector $gateway.grpcRoute $gateway.grpcRoutes $gateway.grpcRouteSelector }}
+  {{- $_ := set $routing "plugins" (merge (dict "argoproj-labs/gatewayAPI" $gateway) ($routing.plugins | default dict)) }}
+{{- end }}
 
 {{- $canary := dict "stableService" $name "canaryService" (print $name "-canary") "steps" .Values.steps }}
 {{- with $routing }}{{ $_ := set $canary "trafficRouting" . }}{{ end }}
