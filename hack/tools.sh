@@ -14,6 +14,10 @@ declare -A package=(
   [helm]=kubernetes-helm=4.2.0
   [argocd]=argocd-cli=3.3.6
   [redis-server]=redis-server=8.8.0
+  [prometheus]=prometheus=2.34.0
+  [goreleaser]=goreleaser=2.11.2
+  [syft]=syft=1.44.0
+  [skopeo]=skopeo=1.22.0
   [golangci-lint]=golangci-lint=2.12.2
   [actionlint]=actionlint=1.7.12
 )
@@ -24,7 +28,11 @@ declare -A go_package=(
   [kube-controller-manager]=k8s.io/kubernetes/cmd/kube-controller-manager
   [kubectl]=k8s.io/kubernetes/cmd/kubectl
 )
-apidiff=golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
+# What Go always installs.
+declare -A go_tool=(
+  [apidiff]=golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
+  [go-licenses]=github.com/google/go-licenses/v2@v2.0.1
+)
 missing=()
 
 say() { echo "==> $*"; }
@@ -71,14 +79,28 @@ from_system() {
   { "${as_root[@]}" sh -c "$install" >/dev/null && link_from_path haproxy; } || missing+=("haproxy: sudo sh -c '$install'")
 }
 
+# conda-forge has no promtool. The system's package is only unpacked, since installing it would start a server.
+unpack_promtool() {
+  [[ -x $tools/bin/promtool ]] || link_from_path promtool && return
+  [[ -n $(find_program apt-get) ]] || return
+  say "unpacking promtool from the system's packages"
+  local dir=$tools/promtool
+  mkdir -p "$dir/lists/partial" "$dir/cache"
+  local apt=(apt-get -qq -o "Dir::State::Lists=$dir/lists" -o "Dir::Cache=$dir/cache" -o "APT::Sandbox::User=$(id -un)")
+  (cd "$dir" && "${apt[@]}" update && { "${apt[@]}" download promtool 2>/dev/null || "${apt[@]}" download prometheus; } && dpkg -x ./*.deb . && cp usr/bin/promtool "$tools/bin") &&
+    rm -rf "$dir"
+}
+
 [[ $(uname) == Linux ]] || { echo "The lab needs Linux, for its network namespace." >&2; exit 1; }
 conda=$(command -v micromamba || command -v mamba || command -v conda || true)
 
 for program in "$@"; do
   if [[ $program == haproxy ]]; then
     from_system
-  elif [[ $program == apidiff ]]; then
-    [[ -x $tools/bin/apidiff ]] || GOBIN=$tools/bin go install "$apidiff" || missing+=("apidiff: GOBIN=$tools/bin go install $apidiff")
+  elif [[ $program == promtool ]]; then
+    unpack_promtool || missing+=("promtool: put it on PATH; it comes with Prometheus")
+  elif [[ -v go_tool[$program] ]]; then
+    [[ -x $tools/bin/$program ]] || GOBIN=$tools/bin go install "${go_tool[$program]}" || missing+=("$program: GOBIN=$tools/bin go install ${go_tool[$program]}")
   elif [[ -n $conda ]]; then
     from_conda "$program" || missing+=("$program: $(basename "$conda") create -p DIR -c conda-forge ${package[$program]}")
   elif [[ -v go_package[$program] ]]; then

@@ -12,6 +12,7 @@ import (
 	log "github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/component-base/metrics/legacyregistry"
 
 	"github.com/rollouts-edge/rollouts-edge/controller"
 	"github.com/rollouts-edge/rollouts-edge/internal/proxies"
@@ -22,7 +23,7 @@ func newCommand() *cobra.Command {
 	var s settings
 	command := &cobra.Command{
 		Use:   "rollouts-controller",
-		Short: "The Argo Rollouts controller, with routers for many NGINX Ingresses and for OpenShift Routes",
+		Short: "The Argo Rollouts controller, with routers for NGINX Ingresses, OpenShift Routes and the Gateway API",
 		// The stock controller ignores arguments, such as the "true" in "--leader-elect true".
 		Args:              cobra.ArbitraryArgs,
 		SilenceUsage:      true,
@@ -61,6 +62,7 @@ func (s *settings) run(kubeconfig clientcmd.ClientConfig) error {
 		server := &http.Server{Addr: s.pprofAddress, Handler: engine.NewPProfServer(), ReadHeaderTimeout: time.Minute}
 		go func() { log.Errorf("The pprof server has stopped: %v", server.ListenAndServe()) }()
 	}
+	legacyregistry.RawMustRegister(buildInfo())
 	log.WithFields(log.Fields{"version": versionLine(), "namespace": s.Namespace, "instanceID": s.InstanceID}).Info("Argo Rollouts controller starting")
 	return controller.Run(signals.SetupSignalHandlerContext(), config, s.Options)
 }

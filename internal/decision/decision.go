@@ -18,8 +18,9 @@ type Decision struct {
 	Desired Desired
 	Verdict Verdict
 	Report  Report
-	// Probe is what must be asked of the EndpointSlices, and Question of the proxies.
-	Probe    Probe
+	// Probe is what must be asked of the EndpointSlices.
+	Probe Probe
+	// Question is what must be asked of the proxies.
 	Question Question
 	// RetryAfter is when time alone will change the decision, or zero.
 	RetryAfter time.Duration
@@ -99,7 +100,8 @@ func Decide(s Snapshot, now time.Time) Decision {
 	step, index := s.step()
 	v.Promotes = s.stepping() && step == nil && index != nil
 	v.ExperimentUnserved = s.passesUnserved()
-	v.Pods, v.Floors = s.pods(asked, weight), s.floors(d.Desired, asked, endpoints.pending)
+	v.Pods = s.pods(asked, weight)
+	v.Floors = s.floors(d.Desired, asked, endpoints.pending)
 	v.Weights, v.Unverified = s.statusWeights(d.Desired.Target, v.HoldSelector, endpoints.pending)
 
 	d.Question = s.question(s.Observed)

@@ -202,7 +202,7 @@ func TestWhichPodsStay(t *testing.T) {
 		want  Pods
 	}{
 		"as a rule":               {[]edit{dynamic, listed}, Pods{}},
-		"at full weight":          {[]edit{dynamic, at(4), pods("new", 4), listed}, Pods{StableWeight: 1}},
+		"at full weight":          {[]edit{dynamic, at(4), pods("new", 4), listed}, Pods{StableWeight: weightOfOnePod}},
 		"while traffic returns":   {[]edit{dynamic, replaced, pods("old", 2)}, Pods{StableWeight: 100}},
 		"in an abort":             {[]edit{dynamic, aborted, pods("old", 3)}, Pods{CanaryBelow: ptr.To[int32](25)}},
 		"in a fixed scale":        {[]edit{steps(bridge), at(0)}, Pods{}},

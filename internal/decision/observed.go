@@ -16,7 +16,7 @@ type Observed struct {
 	Desired Desired
 	// Outcomes are by router.
 	Outcomes map[string]core.Outcome
-	// InStep is whether every entry point holds Desired, and no proxy's confirmation is awaited. Since is when either last changed.
+	// InStep is whether every entry point is known to hold Desired. Since is when either last changed.
 	InStep bool
 	Since  time.Time
 	// Written is since when the API server has held these weights and selectors. It is zero while a write is outstanding.

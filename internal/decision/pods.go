@@ -21,6 +21,9 @@ type Pods struct {
 	CanaryScaleStep int
 }
 
+// weightOfOnePod is the least weight for which the engine keeps a pod.
+const weightOfOnePod = 1
+
 // KeepsStablePod reports whether stable must keep a pod at any weight. With no endpoint on the
 // stable Service NGINX answers 503 even at 100% canary, and so does a Route that something resets.
 func KeepsStablePod(ro *v1alpha1.Rollout) bool {
@@ -31,17 +34,18 @@ func (s Snapshot) pods(asked, weight int32) (pods Pods) {
 	if s.stepping() {
 		pods.CanaryScale, pods.CanaryScaleStep = s.bridgedScale()
 	}
-	switch {
-	case s.stableRS() == nil || !KeepsStablePod(s.Rollout):
-	case core.Aborted(s.Rollout):
+	if s.stableRS() == nil || !KeepsStablePod(s.Rollout) {
+		return pods
+	}
+	aborted := core.Aborted(s.Rollout)
+	if aborted {
 		pods.CanaryBelow = &weight
-		if weight == s.maxWeight() {
-			pods.StableWeight = 1
-		}
-	case weight > asked:
+	}
+	if weight == s.maxWeight() || !aborted && s.stored().Stable.Weight == 0 {
+		pods.StableWeight = weightOfOnePod
+	}
+	if !aborted && weight > asked {
 		pods.StableWeight = s.maxWeight() - asked
-	case weight == s.maxWeight() || s.stored().Stable.Weight == 0:
-		pods.StableWeight = 1
 	}
 	return pods
 }

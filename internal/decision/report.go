@@ -81,8 +81,9 @@ func (s Snapshot) report(d Decision, asked int32, endpoints wait, now time.Time)
 	if endpoints.finding != nil && !d.Verdict.HoldSelector {
 		r.Findings = append(r.Findings, *endpoints.finding)
 	}
-	late, retryAfter := s.lateProxies(now)
-	r.Findings, retryAfter = append(r.Findings, late...), core.Sooner(retryAfter, endpoints.retryAfter)
+	retryAfter = endpoints.retryAfter
+	behind, untilBehind := s.lateProxies(now)
+	r.Findings, retryAfter = append(r.Findings, behind...), core.Sooner(retryAfter, untilBehind)
 	r.AbortConfirmed = s.abortConfirmed(d.Desired)
 
 	var problems []string
@@ -105,7 +106,7 @@ func (s Snapshot) report(d Decision, asked int32, endpoints wait, now time.Time)
 	}
 
 	weight, aborted := d.Desired.Weight, core.Aborted(s.Rollout)
-	keepsPods := !s.releasing() && len(d.Verdict.Floors) > 0 && (len(late) > 0 || s.Observed.Written.IsZero())
+	keepsPods := !s.releasing() && len(d.Verdict.Floors) > 0 && (len(behind) > 0 || s.Observed.Written.IsZero())
 	if r.Status == corev1.ConditionFalse && (d.Verdict.Hold || aborted || keepsPods) {
 		r.Held = r.Message
 	}

@@ -32,7 +32,7 @@ type Snapshot struct {
 	Settle   time.Duration
 	Confirms bool
 
-	// Observed, Endpoints and Confirmation are zero after a restart.
+	// The rest is zero after a restart.
 	Observed     Observed
 	Endpoints    Endpoints
 	Confirmation Confirmation

@@ -48,7 +48,8 @@ func TestWhichServiceATemplateGets(t *testing.T) {
 	} {
 		given := experimentOf(v1alpha1.AnalysisPhaseRunning, row.given...)
 		before := given.DeepCopy()
-		got := Experiment(given, func(_, name string) *corev1.Service { return map[string]*corev1.Service{"trial-a": row.service}[name] })
+		got := Experiment(given)
+		NameServices(got, func(_, name string) *corev1.Service { return map[string]*corev1.Service{"trial-a": row.service}[name] })
 		assert.Equal(t, row.want, got.Status.TemplateStatuses, name)
 		assert.Equal(t, before, given, name)
 	}

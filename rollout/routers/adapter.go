@@ -87,7 +87,8 @@ type adapter struct {
 
 // Begin starts a pass over a valid Rollout that names one of the routers.
 func (s *Set) Begin(ctx context.Context, engine Pass) (Steering, error) {
-	ro, experiment := engine.Rollout, view.Experiment(engine.Experiment, s.services)
+	ro, experiment := engine.Rollout, view.Experiment(engine.Experiment)
+	view.NameServices(experiment, s.services)
 	a := &adapter{Pass: engine, ctx: ctx, set: s, mem: s.remember(nameOf(ro))}
 	var known state
 	news := false
@@ -115,7 +116,7 @@ func (s *Set) Begin(ctx context.Context, engine Pass) (Steering, error) {
 	if experiment = experiment.DeepCopy(); a.decision.Verdict.ExperimentUnserved {
 		experiment.Status.Phase = v1alpha1.AnalysisPhaseInconclusive
 	}
-	return Steering{Reconcilers: []trafficrouting.TrafficRoutingReconciler{a}, Recorder: quietRecorder{a.Recorder, a.keeps}, NewRS: a.view.NewRS, Experiment: experiment}, nil
+	return Steering{Reconcilers: []trafficrouting.TrafficRoutingReconciler{a}, Recorder: quietRecorder{EventRecorder: a.Recorder, keeps: a.keeps}, NewRS: a.view.NewRS, Experiment: experiment}, nil
 }
 
 // keeps reports whether the engine's last update of a ReplicaSet was held at its floor.

@@ -1,8 +1,13 @@
 package routers
 
 import (
-	"github.com/prometheus/client_golang/prometheus"
+	"maps"
+	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollouts-edge/rollouts-edge/internal/decision"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -11,27 +16,78 @@ var (
 		"Ingresses or Routes that Rollouts steer.", []string{"router"}, nil)
 	outOfStepDesc = prometheus.NewDesc("rollouts_edge_objects_out_of_step",
 		"Ingresses or Routes that keep a Rollout's weight from being verified.", []string{"router"}, nil)
+
+	askedDesc     = ofRollout("rollouts_edge_rollout_weight_asked", "The canary's weight that is asked of the entry points.")
+	writtenDesc   = ofRollout("rollouts_edge_rollout_weight_written", "The last weight that was written to all entry points.")
+	confirmedDesc = ofRollout("rollouts_edge_rollout_weight_confirmed", "The last weight that every proxy confirmed.")
+	laggingDesc   = ofRollout("rollouts_edge_rollout_objects_out_of_step", "Entry points that keep the weight from being verified.")
+	stepHeldDesc  = ofRollout("rollouts_edge_rollout_step_held_seconds", "For how long a step, or the removal of old pods, has been held.")
+	abortHeldDesc = ofRollout("rollouts_edge_rollout_abort_held_seconds", "For how long an abort has had traffic left to take back.")
 )
+
+// ofRollout describes a metric with the labels of the engine's own.
+func ofRollout(name, help string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, []string{"namespace", "name"}, nil)
+}
 
 // Collectors returns all metrics of the routers.
 func (s *Set) Collectors() []prometheus.Collector {
-	return append(core.Collectors(s.List), prometheus.CollectorFunc(s.collect))
+	return append(core.Collectors(s.List), collector{s})
 }
 
-func (s *Set) collect(out chan<- prometheus.Metric) {
+// collector makes its series at each scrape, so none outlives its Rollout.
+type collector struct{ *Set }
+
+func (collector) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{managedDesc, outOfStepDesc, askedDesc, writtenDesc, confirmedDesc, laggingDesc, stepHeldDesc, abortHeldDesc} {
+		out <- desc
+	}
+}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	c.mu.Lock()
+	rollouts := maps.Clone(c.rollouts)
+	c.mu.Unlock()
 	managed, outOfStep := map[string]int{}, map[string]int{}
-	s.mu.Lock()
-	for _, mem := range s.rollouts {
-		mem.mu.Lock()
-		for router, outcome := range mem.observed.Outcomes {
+	for name, mem := range rollouts {
+		ro := c.Cached(name)
+		if ro == nil {
+			continue
+		}
+		known, _ := mem.read(ro.UID)
+		for router, outcome := range known.observed.Outcomes {
 			managed[router] += outcome.Objects
 			outOfStep[router] += outcome.OutOfStep
 		}
-		mem.mu.Unlock()
+		if known.progress.Known {
+			collectRollout(out, name, known.progress)
+		}
 	}
-	s.mu.Unlock()
-	for _, router := range s.List {
+	for _, router := range c.List {
 		out <- prometheus.MustNewConstMetric(managedDesc, prometheus.GaugeValue, float64(managed[router.Type()]), router.Type())
 		out <- prometheus.MustNewConstMetric(outOfStepDesc, prometheus.GaugeValue, float64(outOfStep[router.Type()]), router.Type())
 	}
+}
+
+func collectRollout(out chan<- prometheus.Metric, name types.NamespacedName, progress decision.Progress) {
+	gauge := func(desc *prometheus.Desc, value float64) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, name.Namespace, name.Name)
+	}
+	gauge(askedDesc, float64(progress.Asked))
+	if progress.Written != nil {
+		gauge(writtenDesc, float64(*progress.Written))
+	}
+	if progress.Confirmed != nil {
+		gauge(confirmedDesc, float64(*progress.Confirmed))
+	}
+	gauge(laggingDesc, float64(progress.OutOfStep))
+	gauge(stepHeldDesc, secondsSince(progress.StepHeld))
+	gauge(abortHeldDesc, secondsSince(progress.AbortHeld))
+}
+
+func secondsSince(start time.Time) float64 {
+	if start.IsZero() {
+		return 0
+	}
+	return time.Since(start).Seconds()
 }

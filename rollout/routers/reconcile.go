@@ -44,7 +44,8 @@ func (s *Set) reconcile(ctx context.Context, name types.NamespacedName) (bool, e
 	s.announceAbort(ro, &known.reconciled)
 	s.warn(ro, mem, last, known, findings)
 	mem.update(ro.UID, func(next *state) {
-		next.reconciled, next.wanted = known.reconciled, stillWanted(next.wanted, known.decision.Verdict.Floors)
+		next.reconciled = known.reconciled
+		next.wanted = stillWanted(next.wanted, known.decision.Verdict.Floors)
 		if subject := known.decision.Probe.Subject; subject != next.answer.Subject {
 			next.answer = decision.Endpoints{Subject: subject, Since: known.decidedAt}
 			s.probes.Forget(name)
@@ -67,15 +68,18 @@ func (s *Set) decideAndSteer(ctx context.Context, ro *v1alpha1.Rollout, mem *mem
 	known.decision = decision.Decide(snapshot, now)
 	if desired := known.decision.Desired; desired.Action != decision.Leave {
 		outcomes, inStep := s.steer(ctx, snapshot, mem, desired)
-		snapshot.Confirmation, now = s.config.Proxies.Answer(nameOf(ro), servedBy(outcomes)), time.Now()
+		snapshot.Confirmation = s.config.Proxies.Answer(nameOf(ro), servedBy(outcomes))
+		known.confirmation = snapshot.Confirmation
+		now = time.Now()
 		snapshot.Observed = snapshot.Observe(desired, outcomes, inStep, now)
-		known.observed, known.confirmation, known.decision = snapshot.Observed, snapshot.Confirmation, decision.Decide(snapshot, now)
+		known.observed, known.decision = snapshot.Observed, decision.Decide(snapshot, now)
 		if !known.decision.Desired.Equal(desired) {
 			s.reconciles.Add(nameOf(ro)) // a wait has run out meanwhile
 		}
 	}
 	s.retry(nameOf(ro), known.decision.RetryAfter)
 	known.note(ro, now)
+	known.progress = snapshot.Progress(known.progress, known.decision, known.held != "", now)
 	known.decidedAt = now
 	return known.reconciled
 }
@@ -92,7 +96,8 @@ func (s *Set) steer(ctx context.Context, snapshot decision.Snapshot, mem *memory
 				verified = outcome.Verified()
 				return outcome
 			}
-			pass.CanaryReady, pass.Pods = desired.CanaryReady, snapshot.ReadyPods()
+			pass.CanaryReady = desired.CanaryReady
+			pass.Pods = snapshot.ReadyPods()
 			reconciler := router.Reconciler(ctx, pass)
 			_ = reconciler.SetWeight(desired.Weight, desired.Additional...) // the outcome has each failure
 			answer, err := reconciler.VerifyWeight(desired.Weight, desired.Additional...)

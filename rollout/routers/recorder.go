@@ -40,18 +40,19 @@ func (r countingRecorder) Event(object runtime.Object, kind, reason, message str
 }
 
 // quietRecorder drops the engine's events about its own weight, which may not be
-// the one that we write, about a scale-down that has yet to happen, and about errNotYet.
+// the one that we write, and about errNotYet.
 type quietRecorder struct {
 	enginerecord.EventRecorder
+	// keeps reports whether a ReplicaSet's scale-down has yet to happen, so that the event about it is dropped too.
 	keeps func(replicaSet string) bool
 }
 
 func (r quietRecorder) Eventf(object runtime.Object, options enginerecord.EventOptions, format string, args ...any) {
-	kept := options.EventReason == conditions.ScalingReplicaSetReason && slices.ContainsFunc(args, func(arg any) bool {
+	atFloor := options.EventReason == conditions.ScalingReplicaSetReason && slices.ContainsFunc(args, func(arg any) bool {
 		name, _ := arg.(string)
 		return r.keeps(name)
 	})
-	if !kept && options.EventReason != conditions.TrafficWeightUpdatedReason {
+	if !atFloor && options.EventReason != conditions.TrafficWeightUpdatedReason {
 		r.EventRecorder.Eventf(object, options, format, args...)
 	}
 }

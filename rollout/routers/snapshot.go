@@ -55,6 +55,7 @@ type reconciled struct {
 	confirmation decision.Confirmation
 	decision     decision.Decision
 	decidedAt    time.Time
+	progress     decision.Progress
 	// condition and held are what the status is to say, and place is where the Rollout stood.
 	condition *v1alpha1.RolloutCondition
 	held      string
@@ -125,7 +126,8 @@ func (s *Set) snapshot(ro *v1alpha1.Rollout, known state) decision.Snapshot {
 
 // fill gives a snapshot what the last reconciliation had learnt.
 func (r reconciled) fill(snapshot *decision.Snapshot) {
-	snapshot.Observed, snapshot.Endpoints, snapshot.Confirmation = r.observed, r.endpoints, r.confirmation
+	snapshot.Observed, snapshot.Endpoints = r.observed, r.endpoints
+	snapshot.Confirmation = r.confirmation
 }
 
 // valid reports whether the engine has accepted this very spec, and the status is about it.
@@ -147,8 +149,11 @@ func (s *Set) verdict(ro *v1alpha1.Rollout) decision.Verdict {
 
 // HoldsSelector reports whether the engine must not point the Rollout's canary Service at the new revision.
 func (s *Set) HoldsSelector(ro *v1alpha1.Rollout) bool {
-	return s.Serves(ro) && (core.Aborted(ro) || s.verdict(ro).HoldSelector)
+	return s.Serves(ro) && (flipsSelector(ro) || s.verdict(ro).HoldSelector)
 }
+
+// flipsSelector reports whether the engine would move the canary Service back and forth.
+func flipsSelector(ro *v1alpha1.Rollout) bool { return core.Aborted(ro) }
 
 // NeedsWholePass reports whether the engine must come to Begin even though the Rollout's replicas have changed. Left to
 // itself it would only scale, without regard to the pods that must stay; and while it is paused, it would do nothing else for good.

@@ -74,18 +74,21 @@ func TestAFrozenProxyHoldsTheStepAndKeepsItsPods(t *testing.T) {
 		a.HeldAt(2)
 		assert.NotContains(a.T, a.Routed().Message, healthy.HTTP)
 		assert.InDelta(a.T, 1, a.Metric(controller, "rollouts_edge_proxies_behind"), 0)
+		scene.Becomes(a, "asked 100, written 100, confirmed 50, step held", func() string { return progress(a, controller) })
 
 		a.CLI("abort")
 		a.Serves("v1", 100, edge.Entrances[0])
 		keeps(a, "v2", 2)
 		a.AwaitMessage("aborted", "held", frozen.HTTP)
 		assert.Zero(a.T, a.Events("AbortConfirmed"))
+		scene.Becomes(a, "asked 0, written 0, confirmed 50, abort held", func() string { return progress(a, controller) })
 		finish()
 
 		require.NoError(a.T, edge.List(a.Ctx(), healthy))
 		a.AwaitPods("v2", 0)
 		a.AwaitRouted(corev1.ConditionTrue)
 		scene.Becomes(a, 1, func() int { return a.Events("AbortConfirmed", healthy.HTTP) })
+		scene.Becomes(a, "asked 0, written 0, confirmed 0", func() string { return progress(a, controller) })
 	})
 }
 

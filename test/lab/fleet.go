@@ -14,6 +14,7 @@ const (
 	proxyNamespace = "proxies"
 	proxyPort      = "8000"
 	proxyTLSPort   = "8443"
+	metricsPort    = "9100"
 
 	// RealReloads is how far apart OpenShift's router reloads.
 	RealReloads = 5 * time.Second

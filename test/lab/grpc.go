@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -14,7 +15,8 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
-// podServer answers any request, and any gRPC call in plain HTTP/2, with a version.
+// podServer answers any request, and any gRPC call in plain HTTP/2, with a version. One whose name
+// starts with "bad" answers each request with a 500, as the demo images of that name do with some.
 func podServer(version string) *http.Server {
 	calls := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		if err := stream.RecvMsg(new(emptypb.Empty)); err != nil {
@@ -26,6 +28,9 @@ func podServer(version string) *http.Server {
 		if r.Header.Get("Content-Type") == "application/grpc" {
 			calls.ServeHTTP(w, r)
 			return
+		}
+		if strings.HasPrefix(version, "bad") {
+			w.WriteHeader(http.StatusInternalServerError)
 		}
 		_, _ = io.WriteString(w, version+"\n")
 	})}

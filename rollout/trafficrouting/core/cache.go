@@ -37,7 +37,7 @@ type Reader[T Object] interface {
 
 // Cache is an informer's store, overlaid with the replies to our own writes
 // until the watch catches up. Without that, an abort straight after a step
-// would see the old weight, find nothing to do, and report success. It hides markers, so that no Rollout can steer one.
+// would see the old weight, find nothing to do, and report success.
 type Cache[T Object] struct {
 	kind  string
 	keys  func(T) []Key
@@ -93,7 +93,8 @@ func (c *Cache[T]) Handler(changed func([]Key)) cache.ResourceEventHandler {
 		if !ok {
 			return nil
 		}
-		if c.observe(object, gone); IsMarker(object) {
+		c.observe(object, gone)
+		if IsMarker(object) {
 			return nil
 		}
 		return append(c.indexKeys(object), Key{object.GetNamespace(), c.kind, object.GetName()})

@@ -20,7 +20,7 @@ const MarkerLabel = routing.Domain + "/marker"
 // ProxiesOptIn is the Permission.OptIn of what markers need.
 const ProxiesOptIn = "proxies"
 
-// IsMarker reports whether an object is a marker.
+// IsMarker reports whether an object is a marker. A Cache hides those, so that no Rollout can steer one.
 func IsMarker(object metav1.Object) bool {
 	_, is := object.GetLabels()[MarkerLabel]
 	return is

@@ -56,9 +56,10 @@ type Outcome struct {
 	Unwritten []string
 	// Writing is whether writes are on their way, apart from those that have hung for a while.
 	Writing bool
-	// ServedBy and Unread are the plan's.
+	// ServedBy is the plan's.
 	ServedBy ServedBy
-	Unread   bool
+	// Unread is the plan's.
+	Unread bool
 
 	unanswered bool
 }

@@ -38,7 +38,8 @@ func (p planner) planGenerated(plan *core.Plan[*route], s slot, target core.Targ
 		p.noteUngenerated(plan, s)
 		return false
 	}
-	if servedBy(plan, serving); s.original == nil {
+	servedBy(plan, serving)
+	if s.original == nil {
 		p.touchIfForgotten(plan, s.twin)
 	}
 	rec, err := p.claim(serving)
