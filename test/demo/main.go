@@ -1,4 +1,4 @@
-// Command demo runs examples/demo.yaml in the lab: two releases with measured traffic, or with -stay, whatever a person tries.
+// Command demo runs examples/demo.yaml in the lab: three releases with measured traffic, or with -stay, whatever a person tries.
 package main
 
 import (
@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/rollouts-edge/rollouts-edge/test/lab"
 )
@@ -58,4 +59,6 @@ func run(ctx context.Context, stay bool) error {
 	return newShow(l).run(ctx)
 }
 
-func say(stage string) { fmt.Println("==>", stage) }
+var start = time.Now()
+
+func say(stage string) { fmt.Printf("==> [%3.0f s] %s\n", time.Since(start).Seconds(), stage) }

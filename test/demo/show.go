@@ -72,6 +72,7 @@ func (s *show) run(ctx context.Context) error {
 		return err
 	}
 	stopLoad := lab.Load(ctx, entrances...)
+	say("releasing v2 by hand, and then aborting v3, in about a minute")
 	var errs []error
 	for _, next := range []stop{
 		{"set image web web=example.com/web:v2", v1alpha1.RolloutPhasePaused, 1, "v2", 20, false},
@@ -83,17 +84,22 @@ func (s *show) run(ctx context.Context) error {
 		if err := s.perform(ctx, next); err != nil {
 			return err
 		}
-		fmt.Printf("  %-24s %-29s %-29s %s\n", "share of "+next.version, "asked", "measured at once", "failed")
-		for _, point := range s.points {
-			errs = append(errs, measure(ctx, point, next))
-		}
+		errs = append(errs, s.measureAll(ctx, next))
 	}
 	load := stopLoad()
 	fmt.Printf("\nThroughout, %d further requests were sent, and %d failed.\n", load.Total, len(load.Failures))
 	if len(load.Failures) > 0 {
 		errs = append(errs, fmt.Errorf("requests failed between the stops, the first with %s", load.Failures[0]))
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, s.releaseBadVersion(ctx, entrances))...)
+}
+
+func (s *show) measureAll(ctx context.Context, want stop) (err error) {
+	fmt.Printf("  %-24s %-29s %-29s %s\n", "share of "+want.version, "asked", "measured at once", "failed")
+	for _, point := range s.points {
+		err = errors.Join(err, measure(ctx, point, want))
+	}
+	return err
 }
 
 // perform gives a command, and returns once the controller says that every proxy has followed.
@@ -125,7 +131,7 @@ func (s *show) perform(ctx context.Context, next stop) error {
 		return err
 	}
 	if next.phase == v1alpha1.RolloutPhaseDegraded {
-		return s.showEvent(ctx, "AbortConfirmed")
+		return s.showEvent(ctx, "AbortConfirmed", 0)
 	}
 	fmt.Printf("  %s after %.1f s, confirmed by all 8 proxies\n", next.phase, time.Since(start).Seconds())
 	return nil
@@ -147,13 +153,14 @@ func (s *show) await(ctx context.Context, done func(v1alpha1.RolloutStatus) bool
 	})
 }
 
-func (s *show) showEvent(ctx context.Context, reason string) error {
+// showEvent waits for an event of a reason, of which there are so many earlier ones.
+func (s *show) showEvent(ctx context.Context, reason string, earlier int) error {
 	return lab.Await(ctx, patience, func() error {
 		events, err := s.lab.Kube.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=" + reason})
-		if err != nil || len(events.Items) == 0 {
+		if err != nil || len(events.Items) <= earlier {
 			return errors.Join(err, errors.New("no event "+reason))
 		}
-		fmt.Printf("  Event %s: %s\n", reason, events.Items[0].Message)
+		fmt.Printf("  Event %s: %s\n", reason, events.Items[earlier].Message)
 		return nil
 	})
 }

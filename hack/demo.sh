@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Installs and builds what the demo needs, and nothing else, and runs it.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+stage() {
+  local began=$SECONDS
+  echo "==> $1"
+  "${@:2}"
+  echo "    that took $((SECONDS - began)) s"
+}
+
+echo "The times below are for the first run on 2 cores. Later runs take seconds for each."
+stage "1 of 5: installing Kubernetes, Traefik, HAProxy and Prometheus (T1)" make --no-print-directory lab-tools
+stage "2 of 5: downloading and building the controller (T2)" make --no-print-directory controller
+stage "3 of 5: building the stock kubectl plugin (T3)" make --no-print-directory cli
+stage "4 of 5: building the demo (T4)" go build -o bin/demo ./test/demo
+echo "==> 5 of 5: running it"
+exec bin/demo "$@"
