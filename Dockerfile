@@ -6,7 +6,8 @@ RUN go mod download
 COPY . .
 ARG TARGETARCH
 ARG VERSION=dev
-RUN mkdir /rootfs && go run ./hack/image -arch "${TARGETARCH:-$(go env GOARCH)}" -version "$VERSION" -rootfs /rootfs.tar && tar -xpf /rootfs.tar --numeric-owner -C /rootfs
+RUN hack/licenses.sh /licenses linux
+RUN mkdir /rootfs && go run ./hack/image -licenses /licenses -arch "${TARGETARCH:-$(go env GOARCH)}" -version "$VERSION" -rootfs /rootfs.tar && tar -xpf /rootfs.tar --numeric-owner -C /rootfs
 
 FROM scratch
 ARG VERSION=dev

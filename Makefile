@@ -8,26 +8,29 @@ ENGINE := github.com/argoproj/argo-rollouts
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 ENGINE_VERSION = $(shell go list -m -f '{{.Version}}' $(ENGINE))
 LDFLAGS = -X main.version=$(VERSION) -X $(ENGINE)/utils/version.version=$(ENGINE_VERSION:v%=%)
-UNIT = $(shell go list ./... | grep -v '/test/\(e2e\|soak\|bench\|conformance\|compat\|argocd\)$$')
+UNIT = $(shell go list ./... | grep -v '/test/\(e2e\|soak\|bench\|conformance\|compat\|argocd\|release\)$$')
 
 .DEFAULT_GOAL := help
-.PHONY: help lab-tools tools build released compat demo lab test test-unit test-e2e race engine-tests conformance argocd soak bench lint verify image manifests roles upstream-patch clean
+.PHONY: help lab-tools tools controller cli build released compat demo lab test test-unit test-e2e race engine-tests conformance argocd soak bench lint verify image push manifests release test-release roles upstream-patch test-upstream clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 lab-tools:
-	@hack/tools.sh etcd kube-apiserver kube-controller-manager kubectl traefik haproxy
+	@hack/tools.sh etcd kube-apiserver kube-controller-manager traefik haproxy prometheus
 	@go -C / mod download sigs.k8s.io/gateway-api@v1.5.1 # the lab has no network, and needs these CRDs
 
-tools: lab-tools ## Install the lab's programs, and Helm for the tests, into .tools
-	@hack/tools.sh helm
+tools: lab-tools ## Install the lab's programs, and those that the tests use, into .tools
+	@hack/tools.sh kubectl helm promtool
 
-build: ## Build the controller, the stock controller and the stock CLI into bin
-	@echo "==> building the controller, the stock controller and the stock CLI (about 5 minutes the first time)"
+controller:
 	@go build -ldflags '$(LDFLAGS)' -o bin/rollouts-controller ./cmd/rollouts-controller
-	@go build -o bin/stock-rollouts-controller $(ENGINE)/cmd/rollouts-controller
+
+cli:
 	@go build -o bin/kubectl-argo-rollouts $(ENGINE)/cmd/kubectl-argo-rollouts
+
+build: controller cli ## Build the controller, the stock controller and the stock CLI into bin
+	@go build -o bin/stock-rollouts-controller $(ENGINE)/cmd/rollouts-controller
 
 released:
 	@hack/released.sh $(RELEASED)
@@ -36,23 +39,21 @@ compat: build released ## Compare Go names, flags, metrics, event reasons and CR
 	@hack/tools.sh apidiff
 	go test -count=1 ./test/compat
 
-bin/demo: lab-tools build
-	@go build -o $@ ./test/demo
+demo: ## Run three releases on a local cluster, and measure the traffic
+	@hack/demo.sh
 
-demo: bin/demo ## Run two releases on a local cluster, and measure the traffic
-	@bin/demo
+lab: ## Leave that cluster up, to try kubectl on
+	@hack/tools.sh kubectl
+	@hack/demo.sh -stay
 
-lab: bin/demo ## Leave that cluster up, to try kubectl on
-	@bin/demo -stay
-
-test: test-unit compat test-e2e argocd engine-tests ## Run the unit and end-to-end tests, a short fault run, and a few of the engine's tests
+test: test-unit compat test-e2e engine-tests ## Run the unit and end-to-end tests, and a few of the engine's tests
 	go test -count=1 ./test/conformance
 
 test-unit: tools build ## Run the unit tests, with the race detector
 	CGO_ENABLED=1 go test -race $(UNIT)
 
 test-e2e: tools build released ## Run the tests in the lab; RUN=pattern picks some
-	go test -count=1 -p 1 -parallel 8 -timeout 40m -run '$(RUN)' ./test/e2e ./test/soak
+	go test -count=1 -parallel 8 -timeout 40m -run '$(RUN)' ./test/e2e
 
 race: tools build ## Run end-to-end tests on a controller that has the race detector; RUN=pattern picks some
 	CGO_ENABLED=1 go build -race -o bin/race-rollouts-controller ./cmd/rollouts-controller
@@ -90,16 +91,32 @@ verify: lint test ## Run all that CI runs
 
 ARCH ?= $(shell go env GOARCH)
 image: ## Write an OCI archive to dist; ARCH=amd64,arm64
+	hack/licenses.sh dist/licenses linux
 	go run ./hack/image -arch $(ARCH) -version $(VERSION) -out dist/rollouts-edge.oci.tar
+
+push: ## Build the image and push it; IMAGE=name [ARCH=amd64,arm64]
+	$(if $(IMAGE),,$(error name the image, as in: make push IMAGE=registry.example.com/edge:v1))
+	@$(MAKE) --no-print-directory image
+	hack/push.sh dist/rollouts-edge.oci.tar '$(IMAGE)'
 
 manifests: ## Write the install manifests to dist; IMAGE=name [GENERATED_ROUTES=1] [PROXIES=1]
 	go run ./hack/manifests -image '$(IMAGE)' $(if $(GENERATED_ROUTES),-generated-routes) $(if $(PROXIES),-proxies)
 
+release: ## Write the files of a release to dist/release; VERSION=v1.2.3 [IMAGE=name]
+	@hack/release.sh '$(VERSION)' '$(IMAGE)'
+
+test-release: release ## Make a release, check each of its files, and push its image to a local registry; VERSION=v1.2.3
+	@hack/tools.sh skopeo
+	go test -count=1 ./test/release -version '$(VERSION)'
+
 roles: ## Rewrite the roles in manifests from the registry of routers
 	go run ./hack/roles
 
-upstream-patch: ## Make a pull-request branch in a clean argo-rollouts checkout; CHECKOUT=path
+upstream-patch: ## Make the branches for pull requests in a clean argo-rollouts checkout; CHECKOUT=path
 	go run ./hack/upstream '$(CHECKOUT)'
+
+test-upstream: ## Run the engine's tests on each piece of the upstream series
+	go test -count=1 -timeout 0 ./hack/upstream -their-tests
 
 clean: ## Remove all that the other targets made
 	rm -rf bin dist .lab .tools

@@ -19,16 +19,18 @@ func main() {
 	version := flag.String("version", "dev", "the version for --version, the labels and the tag")
 	out := flag.String("out", "dist/rollouts-edge.oci.tar", "the OCI archive to write")
 	rootfs := flag.String("rootfs", "", "write only one architecture's files, to this tar file")
+	folder := flag.String("licenses", "dist/licenses", "the folder that hack/licenses.sh wrote")
 	flag.Parse()
+	licenses := os.DirFS(*folder)
 	log.SetFlags(0)
 
 	var content []byte
 	var err error
 	if *rootfs == "" {
-		content, err = image.Build(context.Background(), *version, strings.Split(*arch, ","))
+		content, err = image.Build(context.Background(), *version, strings.Split(*arch, ","), licenses)
 	} else if content, err = image.Compile(context.Background(), *arch, *version); err == nil {
 		out = rootfs
-		content, err = image.RootFS(content)
+		content, err = image.RootFS(content, licenses)
 	}
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(*out), 0o750)

@@ -26,7 +26,7 @@ const (
 )
 
 // Build returns an OCI archive with one entry, tagged with the version: an index of an image for each architecture.
-func Build(ctx context.Context, version string, architectures []string) ([]byte, error) {
+func Build(ctx context.Context, version string, architectures []string, licenses fs.FS) ([]byte, error) {
 	engine, err := EngineVersion(ctx)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func Build(ctx context.Context, version string, architectures []string) ([]byte,
 		if err != nil {
 			return nil, err
 		}
-		image, err := assemble(binary, arch, labels)
+		image, err := assemble(binary, licenses, arch, labels)
 		if err != nil {
 			return nil, err
 		}
@@ -52,8 +52,8 @@ func Build(ctx context.Context, version string, architectures []string) ([]byte,
 	return pack(index, version)
 }
 
-func assemble(binary []byte, arch string, labels map[string]string) (v1.Image, error) {
-	files, err := RootFS(binary)
+func assemble(binary []byte, licenses fs.FS, arch string, labels map[string]string) (v1.Image, error) {
+	files, err := RootFS(binary, licenses)
 	if err != nil {
 		return nil, err
 	}
@@ -85,16 +85,7 @@ func pack(index v1.ImageIndex, tag string) (packed []byte, err error) {
 	if err := written.AppendIndex(index, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})); err != nil {
 		return nil, err
 	}
-	var entries []entry
-	files := os.DirFS(dir)
-	err = fs.WalkDir(files, ".", func(path string, found fs.DirEntry, err error) error {
-		if err != nil || found.IsDir() {
-			return err
-		}
-		content, err := fs.ReadFile(files, path)
-		entries = append(entries, entry{name: path, mode: 0o644, content: content})
-		return err
-	})
+	entries, err := entriesOf(os.DirFS(dir), "")
 	if err != nil {
 		return nil, err
 	}

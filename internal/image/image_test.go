@@ -2,6 +2,7 @@ package image
 
 import (
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
@@ -11,7 +12,7 @@ import (
 
 func TestTheSameBinaryGivesTheSameArchive(t *testing.T) {
 	build := func(binary string) []byte {
-		image, err := assemble([]byte(binary), "arm64", map[string]string{"a": "1", "b": "2"})
+		image, err := assemble([]byte(binary), fstest.MapFS{"go/LICENSE": {}}, "arm64", map[string]string{"a": "1", "b": "2"})
 		require.NoError(t, err)
 		packed, err := pack(mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: image}), "v1")
 		require.NoError(t, err)

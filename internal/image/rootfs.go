@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,8 @@ import (
 
 	"github.com/rollouts-edge/rollouts-edge/internal/install"
 )
+
+const folder, file = 0o755, 0o644
 
 // entry is a file of an archive, or a folder if its name ends in a slash.
 type entry struct {
@@ -46,15 +49,35 @@ func archive(entries []entry) ([]byte, error) {
 	return out.Bytes(), err
 }
 
+// entriesOf returns the files and folders of a tree, with a prefix to their names.
+func entriesOf(tree fs.FS, prefix string) (entries []entry, err error) {
+	err = fs.WalkDir(tree, ".", func(name string, found fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == ".":
+		case found.IsDir():
+			entries = append(entries, entry{name: prefix + name + "/", mode: folder})
+		default:
+			var content []byte
+			content, err = fs.ReadFile(tree, name)
+			entries = append(entries, entry{name: prefix + name, mode: file, content: content})
+		}
+		return err
+	})
+	return entries, err
+}
+
 // RootFS returns the image's one layer, as a tar file.
-func RootFS(binary []byte) ([]byte, error) {
+func RootFS(binary []byte, licenses fs.FS) ([]byte, error) {
+	texts, err := entriesOf(licenses, "licenses/")
+	if err != nil {
+		return nil, fmt.Errorf("reading the licences, which hack/licenses.sh gathers: %w", err)
+	}
 	// Mozilla's roots come from a pinned module, so that the build machine's own do not decide.
 	var roots []byte
 	for root := range bundle.Roots() {
 		roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
 	}
-	const folder, file = 0o755, 0o644
-	return archive([]entry{
+	return archive(append([]entry{
 		{"bin/", folder, 0, nil},
 		{Entrypoint[1:], folder, 0, binary},
 		{"etc/", folder, 0, nil},
@@ -65,7 +88,8 @@ func RootFS(binary []byte) ([]byte, error) {
 		{"home/", folder, 0, nil},
 		{WorkingDir[1:] + "/", folder, User, nil},
 		{"tmp/", 0o1777, 0, nil},
-	})
+		{"licenses/", folder, 0, nil},
+	}, texts...))
 }
 
 // EngineVersion returns the release of Argo Rollouts that this module requires.

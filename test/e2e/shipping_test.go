@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strconv"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
@@ -56,7 +57,7 @@ func runACanary(a *scene.App) {
 
 func TestTheUnpackedImageRunsACanaryAsItsUser(t *testing.T) {
 	a := newApp(t)
-	archive, err := image.Build(t.Context(), "v9.9.9", []string{runtime.GOARCH})
+	archive, err := image.Build(t.Context(), "v9.9.9", []string{runtime.GOARCH}, fstest.MapFS{"go/LICENSE": {}})
 	require.NoError(t, err)
 	top, err := layout.ImageIndexFromPath(untar(t, bytes.NewReader(archive)))
 	require.NoError(t, err)
@@ -76,6 +77,7 @@ func TestTheUnpackedImageRunsACanaryAsItsUser(t *testing.T) {
 		append(config.Entrypoint, config.User, config.WorkingDir, config.Labels["org.opencontainers.image.version"]))
 
 	root := untar(t, mutate.Extract(built))
+	assert.FileExists(t, filepath.Join(root, "licenses/go/LICENSE"))
 	roots, err := os.ReadFile(filepath.Join(root, "etc/ssl/certs/ca-certificates.crt"))
 	require.NoError(t, err)
 	assert.True(t, x509.NewCertPool().AppendCertsFromPEM(roots))

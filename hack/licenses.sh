@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Gathers into a folder the licences of all that is compiled into the command, on the named systems.
+# go-licenses adds the source of a module whose licence asks for that, and fails on one that it does not know.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+out=$1
+shift
+hack/tools.sh go-licenses
+GOROOT=$(go env GOROOT)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+rm -rf "$out"
+install -D -m 644 LICENSE "$out/LICENSE"
+install -D -m 644 "$GOROOT/LICENSE" "$out/go/LICENSE"
+for system in "$@"; do
+  GOROOT=$GOROOT GOOS=$system CGO_ENABLED=0 .tools/bin/go-licenses save ./cmd/rollouts-controller --ignore "$(go list -m)" --save_path "$work/$system" --logtostderr=false --log_dir "$work"
+  cp -R "$work/$system/." "$out"
+done
