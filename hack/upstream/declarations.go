@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/format"
@@ -33,7 +34,36 @@ type splice struct {
 	text     string
 }
 
+// spliced returns the source with the splices made. One that lies within another is passed over.
+func (s site) spliced(splices []splice) (out []byte) {
+	slices.SortFunc(splices, func(a, b splice) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(b.to, a.to)) })
+	done := 0
+	for _, each := range splices {
+		if from := s.file.Offset(each.from); from >= done {
+			out = append(append(out, s.source[done:from]...), each.text...)
+		}
+		done = max(done, s.file.Offset(each.to))
+	}
+	return append(out, s.source[done:]...)
+}
+
+// commentStart returns the start of a node's line, or of the comment above it.
+func (s site) commentStart(node ast.Node) token.Pos {
+	line := s.file.Line(node.Pos())
+	for strings.HasPrefix(strings.TrimLeft(string(s.source[s.file.Offset(s.file.LineStart(line-1)):]), " \t"), "//") {
+		line--
+	}
+	return s.file.LineStart(line)
+}
+
 func (d declaration) edit(plan func(site) (splice, error)) change {
+	return d.editAll(func(s site) ([]splice, error) {
+		one, err := plan(s)
+		return []splice{one}, err
+	})
+}
+
+func (d declaration) editAll(plan func(site) ([]splice, error)) change {
 	return func(theirs *tree, _ string) error {
 		for _, name := range theirs.list(func(name string) bool {
 			return path.Dir(name) == d.dir && strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go")
@@ -54,10 +84,10 @@ func (d declaration) edit(plan func(site) (splice, error)) change {
 			if node == nil {
 				continue
 			}
-			file := files.File(parsed.Pos())
-			cut, err := plan(site{node, source, file})
+			found := site{node, source, files.File(parsed.Pos())}
+			splices, err := plan(found)
 			if err == nil {
-				source, err = format.Source(slices.Concat(source[:file.Offset(cut.from)], []byte(cut.text), source[file.Offset(cut.to):]))
+				source, err = format.Source(found.spliced(splices))
 			}
 			if err != nil {
 				return fmt.Errorf("%s in %s: %w", d.name, name, err)
@@ -95,9 +125,11 @@ func mentions(node ast.Node, identifier string) bool {
 	return false
 }
 
-// innermost returns the one candidate that mentions an identifier, and holds no other candidate that does.
+// innermost returns the one candidate that mentions an identifier, or several with spaces between, and holds no other candidate that does.
 func innermost[N ast.Node](candidates []N, identifier string) (none N, err error) {
-	candidates = slices.DeleteFunc(candidates, func(node N) bool { return !mentions(node, identifier) })
+	candidates = slices.DeleteFunc(candidates, func(node N) bool {
+		return slices.ContainsFunc(strings.Fields(identifier), func(each string) bool { return !mentions(node, each) })
+	})
 	var found []N
 	for i, outer := range candidates {
 		holdsAnother := false
@@ -117,8 +149,11 @@ func innermost[N ast.Node](candidates []N, identifier string) (none N, err error
 func (s site) statementWith(identifier string) (ast.Stmt, error) {
 	var statements []ast.Stmt
 	for node := range ast.Preorder(s.node) {
-		if block, ok := node.(*ast.BlockStmt); ok {
+		switch block := node.(type) {
+		case *ast.BlockStmt:
 			statements = append(statements, block.List...)
+		case *ast.CaseClause:
+			statements = append(statements, block.Body...)
 		}
 	}
 	return innermost(statements, identifier)
@@ -131,11 +166,39 @@ func (d declaration) insertBefore(identifier, code string) change {
 		if err != nil {
 			return splice{}, err
 		}
-		line := s.file.Line(statement.Pos())
-		for strings.HasPrefix(strings.TrimLeft(string(s.source[s.file.Offset(s.file.LineStart(line-1)):]), " \t"), "//") {
-			line--
+		return splice{s.commentStart(statement), s.commentStart(statement), code + "\n"}, nil
+	})
+}
+
+// insertAfter puts code behind the statement that mentions an identifier.
+func (d declaration) insertAfter(identifier, code string) change {
+	return d.edit(func(s site) (splice, error) {
+		statement, err := s.statementWith(identifier)
+		if err != nil {
+			return splice{}, err
 		}
-		return splice{s.file.LineStart(line), s.file.LineStart(line), code + "\n"}, nil
+		return splice{statement.End(), statement.End(), "\n" + code}, nil
+	})
+}
+
+// readThrough turns each read of a value's fields, such as ".Service.Name", into a call with that value.
+func (d declaration) readThrough(fields, function string) change {
+	return d.editAll(func(s site) (splices []splice, _ error) {
+		var assigned []ast.Expr
+		for node := range ast.Preorder(s.node) {
+			switch n := node.(type) {
+			case *ast.AssignStmt:
+				assigned = append(assigned, n.Lhs...)
+			case *ast.SelectorExpr:
+				if value, reads := strings.CutSuffix(s.text(n), fields); reads && !slices.Contains(assigned, ast.Expr(n)) {
+					splices = append(splices, splice{n.Pos(), n.End(), function + "(" + value + ")"})
+				}
+			}
+		}
+		if len(splices) == 0 {
+			return nil, fmt.Errorf("no place reads %s", fields)
+		}
+		return splices, nil
 	})
 }
 

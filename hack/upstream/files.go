@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"go/format"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -18,48 +19,69 @@ import (
 
 	"github.com/rollouts-edge/rollouts-edge/internal/install"
 	"github.com/rollouts-edge/rollouts-edge/internal/registry"
+	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
-//go:embed templates
-var templates embed.FS
+// series has a folder for each commit, with its message and the files that it adds.
+//
+//go:embed series
+var series embed.FS
 
-func template(name string) string {
-	content, err := templates.ReadFile("templates/" + name + ".txt")
+func text(name string) string {
+	content, err := series.ReadFile("series/" + name)
 	if err != nil {
 		panic(err) // the names are constants
 	}
 	return string(content)
 }
 
-// addTemplate creates a file from the template that is named after its path.
-func addTemplate(path string) change {
+// addFiles creates the files in a commit's folder.
+func addFiles(commit string) change {
 	return func(theirs *tree, _ string) error {
-		return theirs.create(path, []byte(template(strings.ReplaceAll(path, "/", "-"))))
+		return fs.WalkDir(series, "series/"+commit, func(name string, _ fs.DirEntry, err error) error {
+			if file, isSource := strings.CutSuffix(strings.TrimPrefix(name, "series/"+commit+"/"), ".txt"); isSource {
+				return theirs.create(file, []byte(text(commit+"/"+file+".txt")))
+			}
+			return err
+		})
 	}
 }
 
-// copyGo copies our files that match a pattern, tests too, to the same paths under their module.
-func copyGo(pattern string) change {
+// copyGo copies our files that match a pattern, tests too, to the same paths under their module. The exceptions are starts of file names.
+func copyGo(pattern string, except ...string) change {
 	return func(theirs *tree, ours string) error {
 		found, err := filepath.Glob(filepath.Join(ours, pattern))
 		if err != nil || len(found) == 0 {
 			return fmt.Errorf("this repository has no %s; run make in its top folder", pattern)
 		}
 		for _, file := range found {
+			if slices.ContainsFunc(except, func(start string) bool { return strings.HasPrefix(filepath.Base(file), start) }) {
+				continue
+			}
 			source, err := os.ReadFile(file)
 			if err == nil {
-				source, err = withTheirImports(source)
+				source, err = asTheirs(path.Dir(pattern), source)
 			}
 			if err == nil {
 				err = theirs.create(path.Join(path.Dir(pattern), filepath.Base(file)), source)
 			}
 			if err != nil {
-				return err
+				return fmt.Errorf("%s: %w", file, err)
 			}
 		}
 		return nil
 	}
+}
+
+// theirNames replaces our module and the names that carry this project's.
+var theirNames = strings.NewReplacer(
+	ourModule+"/", theirModule+"/", routing.Domain, "traffic.rollouts.argoproj.io", core.FieldManager, "argo-rollouts-traffic",
+	"rollouts_edge_", "rollout_traffic_", "RolloutsEdge", "InProcess",
+)
+
+func asTheirs(dir string, source []byte) ([]byte, error) {
+	return omit([]byte(theirNames.Replace(string(source))), slices.Concat(omitted[""], omitted[dir]))
 }
 
 // movePackage moves one of their packages, and updates its importers.
@@ -121,11 +143,10 @@ func requireModules(modules ...string) change {
 	}
 }
 
-// addRouter copies a router's package, grants its permissions, and gives it its line in the registry.
-func addRouter(router core.Registration) change {
+// register grants a router's permissions, and gives it its line in the registry.
+func register(router core.Registration) change {
 	return func(theirs *tree, ours string) error {
-		err := errors.Join(copyGo("rollout/trafficrouting/"+router.Package+"/*.go")(theirs, ours), grant(router.Permissions)(theirs, ours))
-		if err != nil {
+		if err := grant(router.Permissions)(theirs, ours); err != nil {
 			return err
 		}
 		const name = "internal/registry/registry.go"
@@ -136,21 +157,19 @@ func addRouter(router core.Registration) change {
 		for _, later := range registry.All[1+slices.IndexFunc(registry.All, func(each core.Registration) bool { return each.Package == router.Package }):] {
 			source = regexp.MustCompile(`(?m)^.*\b`+later.Package+`("|\.\w+,)\n`).ReplaceAll(source, nil)
 		}
-		source, err = withTheirImports(source)
+		source, err = asTheirs(path.Dir(name), source)
 		theirs.write(name, source)
 		return err
 	}
 }
 
-func withTheirImports(source []byte) ([]byte, error) {
-	return format.Source(bytes.ReplaceAll(source, []byte(`"`+ourModule+"/"), []byte(`"`+theirModule+"/")))
-}
-
-// grant appends rules to the controller's role.
+// grant appends rules to the controller's role, except those that are opt-in.
 func grant(permissions []core.Permission) change {
 	var rules string
 	for _, permission := range permissions {
-		rules += fmt.Sprintf("# %s\n- %s\n", permission.Why, install.Rule(permission))
+		if permission.OptIn == "" {
+			rules += fmt.Sprintf("# %s\n- %s\n", permission.Why, install.Rule(permission))
+		}
 	}
 	return func(theirs *tree, _ string) error {
 		const name = "manifests/role/argo-rollouts-clusterrole.yaml"
@@ -168,14 +187,14 @@ func grant(permissions []core.Permission) change {
 }
 
 var (
-	localLink = regexp.MustCompile(`\[([^]]+)\]\([\w./-]+\.md[^)]*\)`)
-	navEntry  = regexp.MustCompile(`(?m)^( *- ).*features/traffic-management/nginx\.md\n`)
+	forOurImage = regexp.MustCompile(`(?s)\n## See also\n.*`)
+	navEntry    = regexp.MustCompile(`(?m)^( *- ).*features/traffic-management/nginx\.md\n`)
 )
 
-// addPage copies one of our pages, without its links to the others, and lists it after their NGINX page.
+// addPage copies one of our pages, without its last section, which links to our others, and lists it after their NGINX page.
 func addPage(page, name, title string) change {
 	return func(theirs *tree, ours string) error {
-		text, pageErr := os.ReadFile(filepath.Join(ours, "docs", page))
+		content, pageErr := os.ReadFile(filepath.Join(ours, "docs", page))
 		nav, navErr := theirs.read("mkdocs.yml")
 		if err := errors.Join(pageErr, navErr); err != nil {
 			return err
@@ -185,6 +204,7 @@ func addPage(page, name, title string) change {
 		}
 		at := "features/traffic-management/" + name
 		theirs.write("mkdocs.yml", navEntry.ReplaceAll(nav, []byte("${0}${1}"+title+": "+at+"\n")))
-		return theirs.create("docs/"+at, localLink.ReplaceAll(text, []byte("$1")))
+		own := forOurImage.ReplaceAllString(string(content), "")
+		return theirs.create("docs/"+at, []byte(theirNames.Replace(own)))
 	}
 }

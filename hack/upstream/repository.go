@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,8 +31,8 @@ func (r repository) git(ctx context.Context, args ...string) (string, error) {
 	return string(out), nil
 }
 
-// load checks that the branch can be made, and returns the tracked files.
-func (r repository) load(ctx context.Context) (*tree, error) {
+// load checks that the branches can be made, and returns the tracked files.
+func (r repository) load(ctx context.Context, branches []branch) (*tree, error) {
 	if module, _ := os.ReadFile(filepath.Join(r.dir, "go.mod")); modfile.ModulePath(module) != theirModule {
 		return nil, fmt.Errorf("%s is not the top folder of %s; clone that, and name the clone", r.dir, theirModule)
 	}
@@ -41,8 +43,13 @@ func (r repository) load(ctx context.Context) (*tree, error) {
 	if status != "" {
 		return nil, fmt.Errorf("%s has uncommitted changes; commit or stash them first", r.dir)
 	}
-	if _, err := r.git(ctx, "rev-parse", "--verify", "refs/heads/"+branch); err == nil {
-		return nil, fmt.Errorf("%s already has a branch %s; rename or delete it first", r.dir, branch)
+	for _, each := range branches {
+		// A branch named fix would stand in the way of fix/one.
+		for _, name := range []string{each.name, path.Dir(each.name)} {
+			if _, err := r.git(ctx, "rev-parse", "--verify", "refs/heads/"+name); err == nil {
+				return nil, fmt.Errorf("%s already has a branch %s; rename or delete it first", r.dir, name)
+			}
+		}
 	}
 	if _, err := r.git(ctx, "var", "GIT_COMMITTER_IDENT"); err != nil {
 		return nil, err
@@ -56,6 +63,20 @@ func (r repository) load(ctx context.Context) (*tree, error) {
 		t.files[path] = nil
 	}
 	return t, nil
+}
+
+// addBranch commits each set of edits on a new branch, and switches back.
+func (r repository) addBranch(ctx context.Context, b branch, edits []map[string][]byte) error {
+	if _, err := r.git(ctx, "switch", "--create", b.name, cmp.Or(b.parent, "HEAD")); err != nil {
+		return err
+	}
+	for i, next := range b.commits {
+		if err := r.commit(ctx, next.message(), edits[i]); err != nil {
+			return err
+		}
+	}
+	_, err := r.git(ctx, "checkout", "-")
+	return err
 }
 
 func (r repository) commit(ctx context.Context, message string, edits map[string][]byte) error {
@@ -116,6 +137,10 @@ func (t *tree) remove(path string) {
 // list returns the paths that pass a test, in order.
 func (t *tree) list(keep func(path string) bool) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.files)), func(path string) bool { return !keep(path) })
+}
+
+func (t *tree) clone() *tree {
+	return &tree{dir: t.dir, files: maps.Clone(t.files), edits: map[string][]byte{}}
 }
 
 func (t *tree) takeEdits() map[string][]byte {

@@ -6,8 +6,6 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/openshift"
 )
 
-// Each place is a declaration's name, and an identifier that one statement in it mentions.
-
 const (
 	typesDir = "pkg/apis/rollouts/v1alpha1"
 	mainDir  = "cmd/rollouts-controller"
@@ -19,34 +17,25 @@ var (
 	newCommand       = declaration{mainDir, "newCommand"}
 )
 
-func inPass(method string) declaration { return declaration{"rollout", "rolloutContext." + method} }
-
-func nginxCommit() commit {
-	return commit{`feat(nginx): plan canary Ingresses, and add header routes
-
-Derive each canary from its stable Ingress in a pure function, write them all in
-parallel, verify the result, and remove those that are no longer wanted. Add
-setHeaderRoute and stableIngressSelector.
-
-An abort now takes the traffic back as soon as stable has a ready pod, and a
-promotion waits for the stable Service's endpoints. The earlier router stays, as
-legacy/nginx, for the extensions/v1beta1 API.`, []change{
-		movePackage("rollout/trafficrouting/nginx", "rollout/trafficrouting/legacy/nginx"),
+// nginxRouter is three commits, each of which compiles.
+func nginxRouter() []commit {
+	return []commit{{"planner", []change{
 		copyGo("internal/block/*.go"),
 		copyGo("pkg/apis/routing/routing.go"),
+		copyGo("rollout/trafficrouting/core/*.go", "marker"),
+	}}, {"nginx-plan", []change{
+		movePackage("rollout/trafficrouting/nginx", "rollout/trafficrouting/legacy/nginx"),
 		copyGo("pkg/apis/routing/nginx*.go"),
-		copyGo("rollout/trafficrouting/core/*.go"),
-		addRouter(nginx.Registration),
-		copyGo("rollout/routers/*.go"),
-		copyGo("internal/decision/*.go"),
-		copyGo("internal/view/pass.go"),
-		copyGo("internal/view/experiment*.go"),
-		addTemplate("pkg/apis/routing/nginx_block.go"),
-		addTemplate("rollout/inprocess.go"),
-		addTemplate("controller/routers.go"),
-
+		copyGo("rollout/trafficrouting/nginx/*.go", "marker"),
 		declaration{typesDir, "NginxTrafficRouting"}.addField("// StableIngressSelector picks further stable Ingresses by label\n// +optional\n" +
 			"StableIngressSelector *metav1.LabelSelector `json:\"stableIngressSelector,omitempty\" protobuf:\"bytes,NEXT,opt,name=stableIngressSelector\"`"),
+	}}, {"nginx-router", []change{
+		register(nginx.Registration),
+		copyGo("rollout/routers/*.go", "floors", "proxies"),
+		copyGo("internal/decision/*.go", "floors", "proxies", "progress"),
+		copyGo("internal/view/pass.go"),
+		copyGo("internal/view/experiment.go"),
+
 		validateCanary.narrow("InvalidSetHeaderRouteTrafficPolicy", "(trafficRouting == nil || trafficRouting.Nginx == nil)"),
 
 		declaration{"rollout", "reconcilerBase"}.addField("// inProcess is nil until EnableRouters is called\ninProcess *inProcessRouters"),
@@ -65,30 +54,26 @@ legacy/nginx, for the extensions/v1beta1 API.`, []change{
 
 		grant(registry.Shared),
 		addPage("nginx.md", "nginx-ingresses.md", "NGINX with many Ingresses"),
-	}}
+	}}}
 }
 
-func openShiftCommit() commit {
+func openShiftRouter() commit {
 	const noOpenShift = "canary.TrafficRouting.OpenShift == nil"
-	return commit{`feat(openshift): add a traffic router for OpenShift Routes
-
-Weight the Routes that users write, and those that OpenShift generates from an
-Ingress, and hand each back as it was. The block of the argoproj-labs/openshift
-plugin means the same, and then needs no plugin binary.`, []change{
+	return commit{"openshift-router", []change{
 		copyGo("pkg/apis/routing/openshift*.go"),
 		copyGo("internal/watched/*.go"),
-		addRouter(openshift.Registration),
-		addTemplate("pkg/apis/routing/openshift_block.go"),
-		addTemplate("rollout/inprocess_openshift.go"),
+		copyGo("rollout/trafficrouting/openshift/*.go", "marker"),
+		register(openshift.Registration),
 		requireModules("github.com/openshift/api", "github.com/openshift/client-go"),
 
 		declaration{typesDir, "RolloutTrafficRouting"}.addField("// OpenShift holds the configuration to route traffic on OpenShift Routes\n" +
 			"OpenShift *OpenShiftTrafficRouting `json:\"openshift,omitempty\" protobuf:\"bytes,NEXT,opt,name=openshift\"`"),
-		declaration{typesDir, "NginxTrafficRouting"}.followWith(template("openshift-type.go")),
+		declaration{typesDir, "NginxTrafficRouting"}.followWith(text("openshift-type.go.txt")),
 		validateCanary.narrow("PingPongWithRouterOnlyMessage", noOpenShift),
 		validateCanary.narrow("InvalidCanaryMaxWeightOnlySupportInNginxAndPlugins", noOpenShift),
 		validateCanary.narrow("SMI", noOpenShift),
 
+		inPass("fewestStablePods").narrow("Nginx", "!c.inProcess.serves(c.rollout)"),
 		buildReconcilers.insertBefore("PluginName", "if c.inProcess.servesPlugin(pluginName) {\ncontinue\n}"),
 
 		addPage("openshift.md", "openshift.md", "OpenShift"),

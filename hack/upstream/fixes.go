@@ -1,0 +1,51 @@
+package main
+
+// Each place is a declaration's name, and identifiers that one statement in it mentions.
+
+var (
+	reconcileTraffic = inPass("reconcileTrafficRouting")
+	abortWeight      = declaration{"utils/replicaset", "GetDesiredCanaryWeight"}
+	buildCanary      = declaration{"rollout/trafficrouting/nginx", "Reconciler.buildCanaryIngress"}
+)
+
+func inPass(method string) declaration { return declaration{"rollout", "rolloutContext." + method} }
+
+// fixes are to the engine alone. Each applies by itself, and no two touch neighbouring lines.
+func fixes() []commit {
+	const serviceName = ".Service.Name"
+	return []commit{
+		{"resource-backend", []change{
+			declaration{"utils/ingress", "hasIngressRuleWithService"}.readThrough(serviceName, "BackendServiceName"),
+			declaration{"utils/ingress", "indexPathByService"}.readThrough(serviceName, "BackendServiceName"),
+			declaration{"utils/ingress", "Ingress.SortHttpPaths"}.readThrough(serviceName, "BackendServiceName"),
+			buildCanary.readThrough(serviceName, "ingressutil.BackendServiceName"),
+			buildCanary.insertAfter("ingressRule DeepCopy", "if ingressRule.HTTP == nil {\ncontinue\n}"),
+		}},
+		{"abort-selector-flap", []change{
+			inPass("reconcileStableAndCanaryService").insertBefore("IsDynamicallyRollingBackToStable",
+				"if c.pauseContext != nil && c.pauseContext.IsAborted() {\n// reconcileTrafficRouting moves the canary Service to stable, once its weight is off.\nreturn nil\n}\n"),
+		}},
+		{"abort-with-delay", []change{
+			abortWeight.insertAfter("max", "if delay, given := defaults.GetAbortScaleDownDelaySecondsOrDefault(rollout); given && delay != nil {\n"+
+				"// NewRS keeps its pods until stableRS is whole, so it cannot set the pace.\ncanaryReplicas = min(canaryReplicas, expectedCanaryReplicas)\n}"),
+		}},
+		{"abort-with-min-pods", []change{
+			abortWeight.insertAfter("trafficWeightToReplicas", "stepReplicas = CheckMinPodsPerReplicaSet(rollout, stepReplicas)"),
+		}},
+		{"rollback-weight", []change{
+			reconcileTraffic.insertAfter("desiredWeight step", "desiredWeight = c.limitRollbackWeight(desiredWeight)"),
+		}},
+		{"step-without-weight", []change{
+			reconcileTraffic.narrow("checkReplicasAvailable", "!c.sparesStable(desiredWeight)"),
+			inPass("completedCurrentCanaryStep").insertBefore("Verified", "if c.canaryHasMoreThan(*currentStep.SetWeight) {\n// the lower weight waits for stable's pods\nreturn false\n}"),
+		}},
+		{"experiment-service-name", []change{
+			declaration{"experiments", "experimentContext.createTemplateService"}.insertBefore("svc len",
+				"if svc != nil {\n// The status that had these may never have been stored.\ntemplateStatus.ServiceName, templateStatus.PodTemplateHash = svc.Name, podTemplateHash\n}"),
+		}},
+		{"empty-stable-service", []change{
+			inPass("reconcileCanaryStableReplicaSet").insertAfter("CalculateReplicaCountsForTrafficRoutedCanary",
+				"desiredStableRSReplicaCount = max(desiredStableRSReplicaCount, c.fewestStablePods())"),
+		}},
+	}
+}
