@@ -4,7 +4,6 @@ package docs
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -49,7 +49,7 @@ func pages(t *testing.T) map[string]string {
 
 func TestEveryYAMLExample(t *testing.T) {
 	checkers := map[string]func(*testing.T, string){
-		"trafficRouting": checkStrategy, "components": checkKustomization, "ingresses": checkChartValues,
+		"trafficRouting": checkStrategy, "components": checkKustomization, "config": checkSubscription,
 		"providerRBAC": checkOfficialChartValues, "spec": checkRolloutManager, "ignoreDifferences": checkArgoCD,
 	}
 	used := map[string]bool{}
@@ -99,15 +99,6 @@ func checkStrategy(t *testing.T, example string) {
 		"spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}, strategy: {canary: "+string(canary)+"}}")
 }
 
-func checkChartValues(t *testing.T, example string) {
-	t.Helper()
-	helm := exec.CommandContext(t.Context(), "../.tools/bin/helm", "template", "web", "../manifests/chart", "--values", "-")
-	helm.Stdin = strings.NewReader(example)
-	rendered, err := helm.CombinedOutput()
-	require.NoError(t, err, "run `make tools` if helm is missing: %s", rendered)
-	requireValid(t, string(rendered))
-}
-
 func checkKustomization(t *testing.T, example string) {
 	t.Helper()
 	dir := t.TempDir()
@@ -125,18 +116,22 @@ func checkKustomization(t *testing.T, example string) {
 	}
 }
 
-// The next three decode into our own statement of another project's keys, since that project is not at hand in a test.
+// The next four decode into our own statement of another project's keys, since that project is not at hand in a test.
 
 func checkOfficialChartValues(t *testing.T, example string) {
 	t.Helper()
 	var values struct {
-		InstallCRDs bool
-		Controller  struct {
+		KeepCRDs   bool
+		Controller struct {
 			Image struct{ Registry, Repository, Tag string }
 		}
-		ProviderRBAC struct{ AdditionalRules []rbacv1.PolicyRule }
+		ProviderRBAC struct {
+			Enabled         bool
+			AdditionalRules []rbacv1.PolicyRule
+		}
 	}
 	require.NoError(t, yaml.UnmarshalStrict([]byte(example), &values))
+	assert.True(t, values.KeepCRDs && values.ProviderRBAC.Enabled)
 	var ours []rbacv1.PolicyRule
 	for _, role := range read(t, "../manifests/*/role.yaml") {
 		var additions []struct{ Value rbacv1.PolicyRule }
@@ -148,6 +143,13 @@ func checkOfficialChartValues(t *testing.T, example string) {
 		}
 	}
 	assert.ElementsMatch(t, ours, values.ProviderRBAC.AdditionalRules)
+}
+
+func checkSubscription(t *testing.T, example string) {
+	t.Helper()
+	var spec struct{ Config struct{ Env []corev1.EnvVar } }
+	require.NoError(t, yaml.UnmarshalStrict([]byte(example), &spec))
+	assert.Equal(t, []corev1.EnvVar{{Name: "CLUSTER_SCOPED_ARGO_ROLLOUTS_NAMESPACES", Value: "argo-rollouts"}}, spec.Config.Env)
 }
 
 func checkRolloutManager(t *testing.T, example string) {
@@ -184,7 +186,7 @@ func TestEveryEventReasonAndMetricIsInTheManual(t *testing.T) {
 		manual += text
 	}
 	declared, found := regexp.MustCompile(`[Rr]eason\w+ += "(\w+)"|"(rollouts_edge_\w+)"`), 0
-	for _, source := range read(t, "../rollout/*/*.go", "../rollout/*/*/*.go", "../internal/decision/*.go", "../internal/proxies/metrics.go") {
+	for _, source := range read(t, "../rollout/*/*.go", "../rollout/*/*/*.go", "../internal/decision/*.go", "../internal/proxies/metrics.go", "../cmd/*/version.go") {
 		for _, match := range declared.FindAllStringSubmatch(source, -1) {
 			found++
 			assert.True(t, strings.Contains(manual, "`"+match[1]+match[2]+"`"), match[0]) //nolint:testifylint // a failure should not print the manual
@@ -195,7 +197,7 @@ func TestEveryEventReasonAndMetricIsInTheManual(t *testing.T) {
 
 func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {
 	for page, text := range pages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([\w./]+)(?:#([\w-]+))?\)`).FindAllStringSubmatch(text, -1) {
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]+)(?:#([\w-]+))?\)`).FindAllStringSubmatch(text, -1) {
 			target, err := os.ReadFile(filepath.Join(filepath.Dir(page), link[1]))
 			require.NoError(t, err, page)
 			if link[2] != "" {

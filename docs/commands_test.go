@@ -1,0 +1,66 @@
+package docs
+
+import (
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollouts-edge/rollouts-edge/internal/proxies"
+	"github.com/rollouts-edge/rollouts-edge/internal/registry"
+)
+
+// A command for a cluster is run by the page's guide, which fails unless it has run them all.
+func TestEveryCommandIsCheckedOrRunByAGuide(t *testing.T) {
+	guides, makefile := read(t, guideTests)[guideTests], read(t, "../Makefile")["../Makefile"]
+	for page, text := range pages(t) {
+		for _, block := range regexp.MustCompile("(?s)```(\\w*)\n(.*?)```").FindAllStringSubmatch(text, -1) {
+			require.Contains(t, []string{"sh", "yaml", "text", "mermaid"}, block[1], page)
+			for line := range strings.Lines(block[2]) {
+				command, _, _ := strings.Cut(line, "#")
+				switch words := strings.Fields(command); {
+				case strings.HasPrefix(line, "--proxy="):
+					_, err := proxies.Parse([]string{strings.TrimPrefix(words[0], "--proxy=")}, registry.ProxyKinds())
+					require.NoError(t, err, page)
+				case block[1] != "sh":
+				case words[0] == "make":
+					out, err := exec.CommandContext(t.Context(), "make", append([]string{"-C", "..", "--dry-run"}, words[1:]...)...).CombinedOutput()
+					require.NoError(t, err, "%s: %s", page, out)
+				case words[0] == "go":
+					assert.Equal(t, "go install ./cmd/rollouts-controller\n", line, "that is the one which an end-to-end test runs")
+				default:
+					assert.True(t, strings.Contains(guides, `Guide("`+filepath.Base(page)), "%s: no test runs %s", page, line) //nolint:testifylint // a failure should not print the tests
+				}
+			}
+		}
+		for _, mention := range regexp.MustCompile("(?m)(?:^|`)make ([\\w-]+)([^`#\n]*)").FindAllStringSubmatch(text, -1) {
+			assert.Regexp(t, "(?m)^"+mention[1]+":", makefile, page)
+			for _, variable := range regexp.MustCompile(`(\w+)=`).FindAllStringSubmatch(mention[2], -1) {
+				assert.Contains(t, makefile, "$("+variable[1]+")", page)
+			}
+		}
+	}
+}
+
+func TestTheRunbookHasACommandAndARemedyForEveryWarning(t *testing.T) {
+	remedies := map[string]bool{}
+	for section := range strings.SplitSeq(read(t, "runbook.md")["runbook.md"], "\n## ") {
+		for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\|.+\\|.+\\|.+\\|$").FindAllStringSubmatch(section, -1) {
+			remedies[row[1]] = strings.Contains(section, "```sh\n")
+		}
+	}
+	// The source has no constant for the first, and the others are Normal events.
+	wanted := map[string]bool{"InvalidSpec": true}
+	for _, source := range read(t, "../rollout/*/*.go", "../rollout/*/*/*.go", "../internal/decision/*.go") {
+		for _, match := range regexp.MustCompile(`[Rr]eason\w+ += "(\w+)"`).FindAllStringSubmatch(source, -1) {
+			wanted[match[1]] = true
+		}
+	}
+	delete(wanted, "RoutingUpdated")
+	delete(wanted, "AbortConfirmed")
+	assert.Equal(t, wanted, remedies)
+}
