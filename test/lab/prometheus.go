@@ -40,7 +40,7 @@ func (p Proxy) metrics() string {
 	return net.JoinHostPort(host, metricsPort)
 }
 
-// StartPrometheus runs one until ctx ends, and returns once it has scraped every target.
+// StartPrometheus runs one until ctx ends or the lab stops, and returns once it has scraped every target.
 func (l *Lab) StartPrometheus(ctx context.Context, targets ...string) (*Prometheus, error) {
 	port := nextPort()
 	dir, address := filepath.Join(l.Dir, "prometheus-"+port), "127.0.0.1:"+port
@@ -52,9 +52,11 @@ func (l *Lab) StartPrometheus(ctx context.Context, targets ...string) (*Promethe
 	if err != nil {
 		return nil, err
 	}
-	if _, err := l.start("prometheus", l.command(ctx, "prometheus", "--config.file="+config, "--storage.tsdb.path="+dir, "--web.listen-address="+address)); err != nil {
+	process, err := l.start("prometheus", l.command(l.ctx, "prometheus", "--config.file="+config, "--storage.tsdb.path="+dir, "--web.listen-address="+address))
+	if err != nil {
 		return nil, err
 	}
+	context.AfterFunc(ctx, process.Kill)
 	p := &Prometheus{"http://" + address, promv1.NewAPI(client)}
 	return p, Await(ctx, startTimeout, func() error {
 		if up, err := p.Query(ctx, "up == 1"); err != nil || len(up) < len(targets) {
