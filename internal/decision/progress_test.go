@@ -25,7 +25,7 @@ func TestTheProgress(t *testing.T) {
 		"a write hangs":              {[]edit{hung, confirmed(now)}, true, Progress{Asked: 50, Written: weight(25), Confirmed: weight(25), OutOfStep: 1, StepHeld: earlier}},
 		"an abort is through":        {[]edit{aborted, written}, false, Progress{Written: weight(0)}},
 		"an abort's write hangs":     {[]edit{aborted, hung}, false, Progress{Written: weight(25), OutOfStep: 1, AbortHeld: now}},
-		"an abort waits for a proxy": {[]edit{aborted, written, confirmed(earlier)}, true, Progress{Written: weight(0), Confirmed: weight(25), AbortHeld: now}},
+		"an abort waits for a proxy": {[]edit{aborted, confirmed(earlier), written}, true, Progress{Written: weight(0), Confirmed: weight(25), AbortHeld: now}},
 		"an abort waits for stable":  {[]edit{aborted, pods("old", 0), written}, true, Progress{Asked: 50, Written: weight(50), AbortHeld: now}},
 		"an abort misses an object":  {[]edit{aborted, missing}, true, Progress{Written: weight(0), OutOfStep: 1}},
 	} {
