@@ -181,8 +181,9 @@ func (d declaration) insertAfter(identifier, code string) change {
 	})
 }
 
-// readThrough turns each read of a value's fields, such as ".Service.Name", into a call with that value.
-func (d declaration) readThrough(fields, function string) change {
+// readServiceNameWith turns each read of a backend's Service.Name into a call with that backend.
+func (d declaration) readServiceNameWith(function string) change {
+	const fields = ".Service.Name"
 	return d.editAll(func(s site) (splices []splice, _ error) {
 		var assigned []ast.Expr
 		for node := range ast.Preorder(s.node) {

@@ -12,13 +12,12 @@ func inPass(method string) declaration { return declaration{"rollout", "rolloutC
 
 // fixes are to the engine alone. Each applies by itself, and no two touch neighbouring lines.
 func fixes() []commit {
-	const serviceName = ".Service.Name"
 	return []commit{
 		{"resource-backend", []change{
-			declaration{"utils/ingress", "hasIngressRuleWithService"}.readThrough(serviceName, "BackendServiceName"),
-			declaration{"utils/ingress", "indexPathByService"}.readThrough(serviceName, "BackendServiceName"),
-			declaration{"utils/ingress", "Ingress.SortHttpPaths"}.readThrough(serviceName, "BackendServiceName"),
-			buildCanary.readThrough(serviceName, "ingressutil.BackendServiceName"),
+			declaration{"utils/ingress", "hasIngressRuleWithService"}.readServiceNameWith("BackendServiceName"),
+			declaration{"utils/ingress", "indexPathByService"}.readServiceNameWith("BackendServiceName"),
+			declaration{"utils/ingress", "Ingress.SortHttpPaths"}.readServiceNameWith("BackendServiceName"),
+			buildCanary.readServiceNameWith("ingressutil.BackendServiceName"),
 			buildCanary.insertAfter("ingressRule DeepCopy", "if ingressRule.HTTP == nil {\ncontinue\n}"),
 		}},
 		{"abort-selector-flap", []change{
@@ -35,9 +34,10 @@ func fixes() []commit {
 		{"rollback-weight", []change{
 			reconcileTraffic.insertAfter("desiredWeight step", "desiredWeight = c.limitRollbackWeight(desiredWeight)"),
 		}},
-		{"step-without-weight", []change{
-			reconcileTraffic.narrow("checkReplicasAvailable", "!c.sparesStable(desiredWeight)"),
-			inPass("completedCurrentCanaryStep").insertBefore("Verified", "if c.canaryHasMoreThan(*currentStep.SetWeight) {\n// the lower weight waits for stable's pods\nreturn false\n}"),
+		{"step-without-traffic", []change{
+			declaration{"rollout", "rolloutContext"}.addField("// routingDeferred is whether this pass left the traffic routers alone, since stable is short of pods.\nroutingDeferred bool"),
+			reconcileTraffic.narrow("checkReplicasAvailable", "c.deferRouting(desiredWeight)"),
+			inPass("completedCurrentCanaryStep").insertAfter("GetCurrentCanaryStep", "if c.routingDeferred && movesTraffic(currentStep) {\nreturn false\n}"),
 		}},
 		{"experiment-service-name", []change{
 			declaration{"experiments", "experimentContext.createTemplateService"}.insertBefore("svc len",

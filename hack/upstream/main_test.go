@@ -133,7 +133,7 @@ func TestEachPiecePassesTheirTests(t *testing.T) {
 				added = append(added, found[1])
 			}
 			require.NotEmpty(t, added)
-			repo.must(t, append([]string{"checkout", "main", "--"}, strings.Fields(repo.must(t, "diff", "--name-only", "--diff-filter=M", "main"))...)...)
+			repo.must(t, "restore", "--source=main", "--", ".", ":!*_test.go")
 			out, _ := repo.goCommand(t, append([]string{"test", "-vet=off", "-run", "^(" + strings.Join(added, "|") + ")$"}, packages...)...)
 			for _, test := range added {
 				assert.Contains(t, out, "--- FAIL: "+test, "without the fix")

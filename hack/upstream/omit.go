@@ -13,7 +13,7 @@ import (
 
 // omitted names, by folder, what stays out of our files when they go upstream. Those under "" hold in every folder.
 // Type.Field is only the declaration of that field. The first line of a list has the workarounds that the fixes make needless.
-// The rest is for --proxy-settle, --proxy, the metrics of each Rollout, and the roles as code.
+// The rest is for --proxy-settle, --proxy, the metrics of each Rollout, the roles as code, and our wrapper of the engine's client.
 var omitted = map[string][]string{
 	"": {
 		"CanaryBelow",
@@ -24,11 +24,13 @@ var omitted = map[string][]string{
 		"weightOfOnePod",
 		"backends", "draining", "sizes", "shrunk", "keepsPods", "awaited", "behind", "untilBehind", "reasonProxyBehind", "settlesIn",
 	},
+	"internal/view": {"Scaled"},
 	"rollout/routers": {
 		"flipsSelector", "NameServices",
 		"Settled", "state.wanted", "stillWanted", "keeps", "atFloor", "rolloutOf", "Config.Experiments",
 		"Proxies", "confirmation", "ask", "reasonAbortConfirmed", "announceAbort", "abortedAt", "abortTold",
 		"progress", "ofRollout", "askedDesc", "writtenDesc", "confirmedDesc", "laggingDesc", "stepHeldDesc", "abortHeldDesc", "secondsSince",
+		"PatchStatus", "statusWrites", "TestAStalePatchOfTheEngineKeepsTheReport",
 	},
 }
 
