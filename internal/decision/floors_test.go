@@ -130,6 +130,6 @@ func TestAThirdVersionWaitsUntilTheProxiesHaveTheWeightOff(t *testing.T) {
 func TestAMessageComesApartAsItWasJoined(t *testing.T) {
 	for _, parts := range [][2]string{{"", ""}, {"paused", ""}, {"paused", "why"}, {"", "why"}} {
 		engine, held := SplitMessage(JoinMessage(parts[0], parts[1]))
-		assert.Equal(t, parts, [2]string{engine, held})
+		assert.Equal(t, parts[:], []string{engine, held})
 	}
 }

@@ -79,7 +79,7 @@ func TestHeaderRoutesOnAGatewayOpenAndCloseOneByOne(t *testing.T) {
 	}
 	assert.Equal(t, "stable/1", plain.Split())
 	_, err := web.Path("/other").With("X-User", "root").Get(a.Ctx())
-	assert.ErrorContains(t, err, "404", "a header route has opened another path")
+	require.ErrorContains(t, err, "404", "a header route has opened another path")
 
 	a.Promote(6)
 	for _, entrance := range entrances {
@@ -137,7 +137,7 @@ func TestDriftOnAnHTTPRouteIsRepairedAndAnEditIsKept(t *testing.T) {
 	web.Declare(edited, scene.ToStable)
 	web.AwaitSplit("stable/199 legacy/800 canary/1; stable/995 canary/5")
 	table, err := shared.Run(a.Ctx(), lab.OurController, "check", "web", "-n", a.Namespace)
-	assert.NoError(t, err)
+	require.NoError(t, err)
 	assert.Regexp(t, `HTTPRoute +web +`+a.Host("web")+` +0.5% +0.5% `, table)
 
 	// The record alone hands it back.

@@ -103,7 +103,7 @@ type stalling struct {
 
 func (s stalling) Write(data []byte) (int, error) {
 	s.stalled.RLock()
-	s.stalled.RUnlock() //nolint:gocritic,staticcheck // it only waits
+	s.stalled.RUnlock() //nolint:staticcheck // it only waits
 	return s.ResponseWriter.Write(data)
 }
 

@@ -120,7 +120,7 @@ func TestEachArchiveHasTheCommandItsLicencesAndItsSBOM(t *testing.T) {
 			var sbom struct{ Packages []listed }
 			require.NoError(t, json.Unmarshal(read(t, os.DirFS(release), name+".sbom.json"), &sbom))
 			for _, module := range build.Deps {
-				assert.True(t, slices.Contains(sbom.Packages, listed{module.Path, module.Version}), module.Path) //nolint:testifylint // a failure should not print the SBOM
+				assert.True(t, slices.Contains(sbom.Packages, listed{module.Path, module.Version}), module.Path) // Contains would print the whole SBOM
 			}
 		})
 	}
