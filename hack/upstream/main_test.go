@@ -30,6 +30,7 @@ func checkout(t *testing.T) repository {
 		t.Setenv("GIT_"+role+"_EMAIL", "test@example.com")
 	}
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	t.Setenv("CGO_ENABLED", "0") // as in the Makefile, whose build cache this shares
 	module, err := install.ModuleDir(t.Context(), theirModule)
 	require.NoError(t, err)
 	repo := repository{t.TempDir()}
