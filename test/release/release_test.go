@@ -8,6 +8,7 @@ import (
 	"compress/gzip"
 	"debug/buildinfo"
 	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"flag"
 	"fmt"
@@ -132,7 +133,7 @@ func TestTheCommandChecksTheChartAndKnowsItsVersion(t *testing.T) {
 	command := filepath.Join(dir, "rollouts-controller")
 	assert.Contains(t, run(t, dir, command, "--version"), "rollouts-edge "+*version+",")
 	run(t, root, ".tools/bin/helm", "template", "web", "dist/release/rollouts-edge-app-"+number+".tgz", "--set", "image=web:v1,routes[0].name=main", "--output-dir", filepath.Join(dir, "rendered"))
-	assert.Contains(t, run(t, dir, command, "check", "-f", "rendered"), "1 Rollout")
+	assert.Contains(t, run(t, dir, command, "check", "-f", "rendered/rollouts-edge-app/templates"), "Rollouts: 1, errors: 0")
 }
 
 func TestTheManifestsNameTheImage(t *testing.T) {
@@ -149,12 +150,12 @@ func TestEveryFileHasItsChecksum(t *testing.T) {
 }
 
 func TestThePushedImageHasBothArchitecturesAndItsLicences(t *testing.T) {
-	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	server := httptest.NewTLSServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	defer server.Close()
-	host, config := strings.TrimPrefix(server.URL, "http://"), filepath.Join(t.TempDir(), "registries.conf")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, "[[registry]]\nlocation = %q\ninsecure = true\n", host), 0o600))
-	t.Setenv("CONTAINERS_REGISTRIES_CONF", config)
-	image := host + "/edge:" + *version
+	authority := filepath.Join(t.TempDir(), "ca.pem")
+	require.NoError(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	t.Setenv("SSL_CERT_FILE", authority)
+	image := server.Listener.Addr().String() + "/edge:" + *version
 	run(t, root, "hack/push.sh", "dist/release/rollouts-edge.oci.tar", image)
 
 	for _, arch := range []string{"amd64", "arm64"} {
