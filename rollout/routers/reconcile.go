@@ -97,7 +97,7 @@ func (s *Set) steer(ctx context.Context, snapshot decision.Snapshot, mem *memory
 				return outcome
 			}
 			pass.CanaryReady = desired.CanaryReady
-			pass.Pods = snapshot.ReadyPods()
+			pass.Pods = ptr.To(snapshot.ReadyPods())
 			reconciler := router.Reconciler(ctx, pass)
 			_ = reconciler.SetWeight(desired.Weight, desired.Additional...) // the outcome has each failure
 			answer, err := reconciler.VerifyWeight(desired.Weight, desired.Additional...)

@@ -45,8 +45,8 @@ type Pass struct {
 	Rollout *v1alpha1.Rollout
 	// CanaryReady is whether the canary Service leads to a ready pod of the new revision.
 	CanaryReady bool
-	// Pods has the ready pods behind each of the Rollout's Services, where that is known.
-	Pods map[string]int32
+	// Pods has the ready pods behind each of the Rollout's Services, where that is known. The pointer keeps a Pass comparable.
+	Pods *map[string]int32
 	// History outlives the pass.
 	History *History
 }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/watched"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
@@ -87,7 +88,7 @@ func (r *router) planner(pass core.Pass, routes *core.Cache[*route]) planner {
 	s, _ := specOf(pass.Rollout)
 	p := planner{
 		kind: r.kind, rollout: pass.Rollout, spec: s, instance: r.env.InstanceID, now: time.Now(),
-		routes: routes, services: r.env.Services, pods: pass.Pods, offline: r.env.REST == nil,
+		routes: routes, services: r.env.Services, pods: ptr.Deref(pass.Pods, nil), offline: r.env.REST == nil,
 	}
 	if pass.CanaryReady {
 		p.open = core.OpenHeaderRoutes(pass.Rollout)

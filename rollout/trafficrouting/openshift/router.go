@@ -17,6 +17,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
@@ -98,7 +99,7 @@ func (r *Router) Reconciler(ctx context.Context, pass core.Pass) core.Reconciler
 	routes, err := r.need(ctx, pass)
 	return Reconciler{core.NewPlanReconciler(ctx, r.writer(routes), pass.History, func(target core.Target) core.Plan[*route] {
 		p := r.planner(pass.Rollout, routes)
-		p.pods = pass.Pods
+		p.pods = ptr.Deref(pass.Pods, nil)
 		return p.planUnless(err, target)
 	})}
 }
