@@ -72,8 +72,7 @@ func TestARouteKeepsTheAnnotationOfKubectlApply(t *testing.T) {
 	declared := a.Declared("main")
 	a.Start(scene.Canary(viaMain, 20))
 	a.CLI("abort")
-	a.AwaitSplit("main", "stable/100")
-	assert.Equal(t, declared.Annotations, a.GetRoute("main").Annotations)
+	a.AwaitRestored("main", declared)
 }
 
 func TestARouteThatThePluginLeftInMidCanaryEndsOnStable(t *testing.T) {

@@ -192,12 +192,12 @@ func (a *App) LimitReady(version string, count int, availableInAll int32) {
 func (a *App) Serves(version string, percent float64, entrances ...lab.Entrance) {
 	a.T.Helper()
 	for _, entrance := range entrances {
-		a.Await(func() error { return a.sample(version, percent, entrance) })
+		a.Await(func() error { return a.sample(version, percent, 3, entrance) })
 	}
 }
 
-func (a *App) sample(version string, percent float64, entrance lab.Entrance) error {
-	requests, tolerance := 100, 3.0
+func (a *App) sample(version string, percent, tolerance float64, entrance lab.Entrance) error {
+	requests := 100
 	if percent == 0 || percent == 100 {
 		requests, tolerance = 30, 0
 	}

@@ -60,9 +60,10 @@ func (a *App) Markers() (names []string) {
 }
 
 // ServesNow checks, with no wait, that each entrance gives a version its share of real requests.
+// A share between 0 and 100 may be off by 25 points, since other load takes turns from the same round robin.
 func (a *App) ServesNow(version string, percent float64, entrances ...lab.Entrance) {
 	a.T.Helper()
 	for _, entrance := range entrances {
-		require.NoError(a.T, a.sample(version, percent, entrance))
+		require.NoError(a.T, a.sample(version, percent, 25, entrance))
 	}
 }
