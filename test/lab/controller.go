@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,6 +52,15 @@ type Container struct {
 type Controller struct {
 	*Process
 	metrics, healthz string
+	// unlist takes it out of the marker's Service.
+	unlist func()
+}
+
+// Freeze stops the controller until the returned function is called. Five seconds later it leaves
+// the marker's Service for good, in place of a pod whose readiness probe has failed.
+func (c *Controller) Freeze() (thaw func()) {
+	time.AfterFunc(5*time.Second, c.unlist)
+	return c.Process.Freeze()
 }
 
 // ControllerToken returns a token of the controller's ServiceAccount in a namespace.
@@ -96,7 +106,7 @@ func (l *Lab) StartController(options ControllerOptions) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Controller{process, "http://127.0.0.1:" + metrics + "/metrics", "http://127.0.0.1:" + healthz + "/healthz"}
+	c := &Controller{process, "http://127.0.0.1:" + metrics + "/metrics", "http://127.0.0.1:" + healthz + "/healthz", func() {}}
 	err = Await(l.ctx, startTimeout, func() error {
 		if process.Exited() {
 			return nil
@@ -108,20 +118,23 @@ func (l *Lab) StartController(options ControllerOptions) (*Controller, error) {
 		return nil, errors.Join(err, errors.New("the controller did not start; see "+process.Log))
 	}
 	if slices.ContainsFunc(options.Args, func(arg string) bool { return strings.HasPrefix(arg, "--proxy=") }) {
-		err = l.listAsPod(process, namespace, metrics, healthz)
+		err = l.listAsPod(c, namespace, metrics, healthz)
 	}
 	return c, err
 }
 
 // listAsPod makes a controller an endpoint of the marker's Service while it runs, in place of the simulated pod of its Deployment.
-func (l *Lab) listAsPod(process *Process, namespace, metrics, healthz string) error {
+func (l *Lab) listAsPod(c *Controller, namespace, metrics, healthz string) error {
 	const service = "rollouts-edge-marker"
 	name, ports := service+"-"+metrics, fmt.Sprintf("{name: metrics, port: %s}, {name: healthz, port: %s}", metrics, healthz)
 	_, err := l.Kube.CoreV1().Services(namespace).Patch(l.ctx, service, types.MergePatchType, []byte(`{"spec":{"selector":{"lab":"no-pod"}}}`), metav1.PatchOptions{})
 	err = errors.Join(err, l.Apply(l.ctx, namespace, endpointSlice(name, service, ports, nodeAddress)))
-	l.running.Go(func() {
-		<-process.done
+	c.unlist = func() {
 		_ = l.Kube.DiscoveryV1().EndpointSlices(namespace).Delete(l.ctx, name, metav1.DeleteOptions{}) // the lab may have stopped
+	}
+	l.running.Go(func() {
+		<-c.done
+		c.unlist()
 	})
 	return err
 }
