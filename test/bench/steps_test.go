@@ -128,6 +128,9 @@ func drive(b *testing.B, l *lab.Lab, program string, k kind, count, samples int)
 			quiet(a, controller)
 			t.abortFloor = append(t.abortFloor, bare.follow(objects, 0))
 		}
+		if k.judge != nil {
+			k.judge(a) // a retry waits until the abort is known to be in force
+		}
 		a.Passes()
 		objects.time(weights[0], patchStatus(a, `{"abort":false}`))
 		awaitPause(1)
