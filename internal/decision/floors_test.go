@@ -130,6 +130,7 @@ func TestAThirdVersionWaitsUntilTheProxiesHaveTheWeightOff(t *testing.T) {
 func TestAMessageComesApartAsItWasJoined(t *testing.T) {
 	for _, parts := range [][2]string{{"", ""}, {"paused", ""}, {"paused", "why"}, {"", "why"}} {
 		engine, held := SplitMessage(JoinMessage(parts[0], parts[1]))
-		assert.Equal(t, parts[:], []string{engine, held})
+		assert.Equal(t, parts[0], engine)
+		assert.Equal(t, parts[1], held)
 	}
 }
