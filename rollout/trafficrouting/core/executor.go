@@ -65,6 +65,8 @@ type progress struct {
 	flying   map[string]job
 	last     map[string]result
 	finished []result
+	// steering is whether writes that move traffic are on their way. If so, another plan is sure to follow.
+	steering bool
 }
 
 // recall drops the writes that have not been sent, since the next plan replaces them.
@@ -78,7 +80,10 @@ func (e *executor) recall() progress {
 	}
 	e.waiting = nil
 	e.plans++
-	state := progress{maps.Clone(e.flying), maps.Clone(e.last), e.finished}
+	state := progress{flying: maps.Clone(e.flying), last: maps.Clone(e.last), finished: e.finished}
+	for _, work := range e.flying {
+		state.steering = state.steering || e.active > 0 && !work.cleanup
+	}
 	e.finished = nil
 	return state
 }

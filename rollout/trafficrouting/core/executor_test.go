@@ -142,3 +142,36 @@ func TestWhatAdmissionChangesIsWrittenOnce(t *testing.T) {
 		assert.Contains(t, out.Findings[0].Message, `Ingress "a" comes back`)
 	})
 }
+
+func TestACleanUpWaitsForTheWritesThatMoveTrafficUnlessTheyHang(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		answer := make(chan struct{})
+		defer close(answer)
+		r := newRig(t, 3, func(ing *ingress) error {
+			if ing.Name == "c" {
+				<-answer
+			}
+			return nil
+		})
+		handBack := func() {
+			r.writer.Converge(t.Context(), r.history, func() (plan Plan[*ingress]) {
+				for _, ing := range r.writer.Cache.Find(Key{"shop", KindIngress, Every}) {
+					if next := map[string]string{"old": "stable", "stable": "user"}[ing.Labels["holder"]]; next != "" {
+						plan.Changes = append(plan.Changes, Change[*ingress]{Before: ing, After: object(ing.Name, ing.ResourceVersion, next), Cleanup: next == "user"})
+					}
+				}
+				return plan
+			})
+			synctest.Wait()
+		}
+		handBack()
+		handBack()
+		assert.ElementsMatch(t, []string{"a>stable", "b>stable", "c>stable"}, r.writes())
+		r.woken.Store(false)
+		time.Sleep(stallAfter)
+		synctest.Wait()
+		require.True(t, r.woken.Load())
+		handBack()
+		assert.ElementsMatch(t, []string{"a>user", "b>user"}, r.writes()[3:])
+	})
+}

@@ -77,7 +77,7 @@ type Change[T Object] struct {
 	// Intent identifies the state that is asked for. Writing the same intent
 	// twice is a repair, and repairs back off. Leave it empty for a write that must never wait.
 	Intent string
-	// Cleanup marks a write that moves no traffic, so no step waits for it.
+	// Cleanup marks a write that moves no traffic, so no step waits for it, and it waits for those that do.
 	Cleanup bool
 	// SteersAlike marks a patch that leaves all that steers traffic as it is. If admission undoes it, the object counts as in step.
 	SteersAlike bool

@@ -117,6 +117,9 @@ func (w *Writer[T]) round(ctx context.Context, history *History, plan func() Pla
 		last, known := state.last[name]
 		_, flying := state.flying[name]
 		delete(state.last, name)
+		if change.Cleanup && state.steering {
+			continue // it would take the API server's time from an abort
+		}
 		wait := history.wait(name, change.Intent, now)
 		switch {
 		case !known:
