@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"maps"
+	"reflect"
 	"slices"
 
 	"k8s.io/utils/ptr"
@@ -17,6 +19,10 @@ const (
 
 func (b backend) weight() int32 { return ptr.Deref(b.Weight, 1) }
 func (b backend) port() int32   { return ptr.Deref(b.Port, 0) }
+
+func (b backend) equal(c backend) bool {
+	return reflect.DeepEqual(b.BackendRef, c.BackendRef) && maps.EqualFunc(b.rest, c.rest, slices.Equal)
+}
 
 // leadsTo reports whether the backend is a Service of that name beside the route.
 func (b backend) leadsTo(service string) bool { return service != "" && b.service == service }

@@ -48,6 +48,7 @@ func (k *kind) slim(r *route) *route {
 	r.SetGroupVersionKind(groupVersion.WithKind(k.name))
 	core.SlimManagedFields(r)
 	delete(r.Annotations, corev1.LastAppliedConfigAnnotation)
+	readOnce(r)
 	return r
 }
 

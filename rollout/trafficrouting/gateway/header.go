@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -96,7 +97,12 @@ func sameRules(a, b []rule) bool {
 		if namedByUs(x) && y.Name == "" || namedByUs(y) && x.Name == "" {
 			x.Name, y.Name = "", ""
 		}
-		return bytes.Equal(encode(x), encode(y))
+		if !slices.EqualFunc(x.Backends, y.Backends, backend.equal) {
+			return false
+		}
+		// Most rules share all else, and encoding them would be half the cost of a plan.
+		x.Backends, y.Backends = nil, nil
+		return reflect.DeepEqual(x, y) || bytes.Equal(encode(x), encode(y))
 	})
 }
 

@@ -48,11 +48,27 @@ func weightedOf(backends []backend) []weighted {
 
 var errDamaged = errors.New("the record cannot be read")
 
-// recordOf returns a route's record, which is empty if there is none or with an error.
+// readRecord is what came of reading an annotation's text.
+type readRecord struct {
+	text string
+	rec  record
+	err  error
+}
+
+// readOnce saves each plan and each index from decoding a cached route's record again.
+func readOnce(r *route) {
+	rec, err := recordOf(r)
+	r.read = readRecord{r.Annotations[core.RecordKey], rec, err}
+}
+
+// recordOf returns a route's record, which is empty if there is none or with an error. Callers must not change it.
 func recordOf(r *route) (record, error) {
 	text, ok := r.Annotations[core.RecordKey]
 	if !ok {
 		return record{}, nil
+	}
+	if text != "" && text == r.read.text {
+		return r.read.rec, r.read.err
 	}
 	var rec record
 	err := json.Unmarshal([]byte(text), &rec)

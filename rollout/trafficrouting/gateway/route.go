@@ -22,6 +22,8 @@ type route struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              routeSpec             `json:"spec"`
 	Status            gatewayv1.RouteStatus `json:"status,omitzero"`
+	// read is the record as it was when the route entered the cache.
+	read readRecord
 }
 
 type routeList struct {
@@ -67,7 +69,7 @@ type backend struct {
 
 func (r *rule) UnmarshalJSON(data []byte) error {
 	type known rule
-	return decodeKeeping(data, (*known)(r), &r.rest)
+	return decodeKeeping(data, (*known)(r), &r.rest, "name", "matches", "backendRefs")
 }
 
 func (r rule) MarshalJSON() ([]byte, error) {
@@ -77,7 +79,7 @@ func (r rule) MarshalJSON() ([]byte, error) {
 
 func (m *match) UnmarshalJSON(data []byte) error {
 	type known match
-	return decodeKeeping(data, (*known)(m), &m.rest)
+	return decodeKeeping(data, (*known)(m), &m.rest, "headers")
 }
 
 func (m match) MarshalJSON() ([]byte, error) {
@@ -87,7 +89,7 @@ func (m match) MarshalJSON() ([]byte, error) {
 
 func (h *header) UnmarshalJSON(data []byte) error {
 	type known header
-	return decodeKeeping(data, (*known)(h), &h.rest)
+	return decodeKeeping(data, (*known)(h), &h.rest, "name", "type", "value")
 }
 
 func (h header) MarshalJSON() ([]byte, error) {
@@ -96,35 +98,28 @@ func (h header) MarshalJSON() ([]byte, error) {
 }
 
 func (b *backend) UnmarshalJSON(data []byte) error {
-	return decodeKeeping(data, &b.BackendRef, &b.rest)
+	return decodeKeeping(data, &b.BackendRef, &b.rest, "group", "kind", "name", "namespace", "port", "weight")
 }
 
 func (b backend) MarshalJSON() ([]byte, error) { return encodeWith(b.BackendRef, b.rest) }
 
-func members[T any](known T) (out fields, _ error) {
-	encoded, err := json.Marshal(known)
-	return out, errors.Join(err, json.Unmarshal(encoded, &out))
-}
-
-func decodeKeeping[T any](data []byte, known *T, rest *fields) error {
-	if err := strictjson.UnmarshalCaseSensitivePreserveInts(data, known); err != nil {
-		return err
-	}
-	named, err := members(known)
-	err = errors.Join(err, json.Unmarshal(data, rest))
-	maps.DeleteFunc(*rest, func(key string, _ json.RawMessage) bool { return named[key] != nil })
+// decodeKeeping puts the named members in known, and the others in rest. An empty list stays in rest, since known would omit it.
+func decodeKeeping[T any](data []byte, known *T, rest *fields, names ...string) error {
+	err := errors.Join(strictjson.UnmarshalCaseSensitivePreserveInts(data, known), json.Unmarshal(data, rest))
+	maps.DeleteFunc(*rest, func(key string, value json.RawMessage) bool {
+		return slices.Contains(names, key) && string(value) != "[]"
+	})
 	return err
 }
 
 // encodeWith sorts the keys, as the API server does.
 func encodeWith[T any](known T, rest fields) ([]byte, error) {
-	named, err := members(known)
-	if err != nil {
-		return nil, err
-	}
 	all := fields{}
 	maps.Copy(all, rest)
-	maps.Copy(all, named)
+	named, err := json.Marshal(known)
+	if err := errors.Join(err, json.Unmarshal(named, &all)); err != nil {
+		return nil, err
+	}
 	return json.Marshal(all)
 }
 
