@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strconv"
 	"sync"
 	"time"
@@ -46,8 +47,8 @@ type kind struct {
 	weight func(runtime.Object) int
 	// plugin is the one that the stock controller needs, or nil.
 	plugin *stockPlugin
-	// judge, if set, gives the objects the status that a step waits for.
-	judge func(*scene.App)
+	// judge, if set, gives the objects the status that a step waits for, and returns those that it wrote.
+	judge func(*scene.App) []metav1.Object
 }
 
 type stockPlugin struct {
@@ -129,12 +130,13 @@ type fleet struct {
 	count int
 
 	changed *sync.Cond
-	objects map[string]runtime.Object
-	at      map[int]int // how many objects have each weight
+	// objects has each as it is now, and moved as it was when it took its weight.
+	objects, moved map[string]runtime.Object
+	at             map[int]int // how many objects have each weight
 }
 
 func watchFleet(a *scene.App, k kind, count int) *fleet {
-	f := &fleet{App: a, kind: k, count: count, changed: sync.NewCond(&sync.Mutex{}), objects: map[string]runtime.Object{}, at: map[int]int{}}
+	f := &fleet{App: a, kind: k, count: count, changed: sync.NewCond(&sync.Mutex{}), objects: map[string]runtime.Object{}, moved: map[string]runtime.Object{}, at: map[int]int{}}
 	// An informer, since the API server closes a watch that falls behind.
 	_, _, stream, _ := watchtools.NewIndexerInformerWatcher(k.source(a), k.empty)
 	a.T.Cleanup(stream.Stop)
@@ -145,8 +147,12 @@ func watchFleet(a *scene.App, k kind, count int) *fleet {
 				continue
 			}
 			f.changed.L.Lock()
-			if old := f.objects[object.GetName()]; old != nil {
+			old := f.objects[object.GetName()]
+			if old != nil {
 				f.at[k.weight(old)]--
+			}
+			if old == nil || k.weight(old) != k.weight(event.Object) {
+				f.moved[object.GetName()] = event.Object
 			}
 			f.objects[object.GetName()] = event.Object
 			f.at[k.weight(event.Object)]++
@@ -173,11 +179,11 @@ func (f *fleet) time(weight int, action func()) time.Duration {
 }
 
 // snapshot returns the objects, without what ties them to their namespace.
-func (f *fleet) snapshot() map[string]runtime.Object {
+func (f *fleet) snapshot(objects map[string]runtime.Object) map[string]runtime.Object {
 	f.changed.L.Lock()
 	defer f.changed.L.Unlock()
 	out := map[string]runtime.Object{}
-	for name, object := range f.objects {
+	for name, object := range objects {
 		out[name] = object.DeepCopyObject()
 		out[name].GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{}) // a list's items have it, and a watch's do not
 		if route, ok := out[name].(*gatewayv1.HTTPRoute); ok {
@@ -201,7 +207,7 @@ type floor struct {
 }
 
 func newFloor(original *fleet) *floor {
-	f := &floor{fleet: watchFleet(scene.New(original.T, original.Lab), original.kind, original.count), state: original.snapshot()}
+	f := &floor{fleet: watchFleet(scene.New(original.T, original.Lab), original.kind, original.count), state: original.snapshot(original.objects)}
 	f.Install(false)
 	token, err := f.Lab.ControllerToken(f.Namespace)
 	require.NoError(f.T, err)
@@ -214,13 +220,28 @@ func newFloor(original *fleet) *floor {
 		require.NoError(f.T, err)
 		f.versions.Store(name, created.GetResourceVersion())
 	}
+	if f.kind.judge != nil {
+		// The API server validates an object's status with each write.
+		for _, judged := range f.kind.judge(f.App) {
+			f.versions.Store(judged.GetName(), judged.GetResourceVersion())
+		}
+	}
 	return f
 }
 
-// follow sends the patches that the controller has just sent to the original, straight to the API server, and times them.
+// follow sends the patches that the controller has just sent to the original, straight to the API server, and times those that moved the weight.
 func (f *floor) follow(original *fleet, weight int) time.Duration {
-	next, patches := original.snapshot(), map[string][]byte{}
+	took := f.reach(original.snapshot(original.moved), weight)
+	f.reach(original.snapshot(original.objects), weight)
+	return took
+}
+
+func (f *floor) reach(next map[string]runtime.Object, weight int) time.Duration {
+	patches := map[string][]byte{}
 	for name, object := range next {
+		if reflect.DeepEqual(f.state[name], object) {
+			continue
+		}
 		version, _ := f.versions.Load(name)
 		after := object.DeepCopyObject()
 		after.(metav1.Object).SetResourceVersion(version.(string))

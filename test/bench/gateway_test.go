@@ -47,7 +47,7 @@ var httpRoutes = kind{
 }
 
 // accept stands in for a Gateway's controller. It runs between the samples, so that its writes are not timed.
-func accept(a *scene.App) {
+func accept(a *scene.App) (judged []metav1.Object) {
 	api := httpRoutesOf(a)
 	list, err := api.List(a.Ctx(), metav1.ListOptions{})
 	require.NoError(a.T, err)
@@ -56,10 +56,12 @@ func accept(a *scene.App) {
 			continue
 		}
 		condition := fmt.Sprintf(`"status": "True", "reason": "Bench", "message": "", "lastTransitionTime": "2030-01-01T00:00:00Z", "observedGeneration": %d`, route.Generation)
-		_, err := api.Patch(a.Ctx(), route.Name, types.MergePatchType, fmt.Appendf(nil, `{"status": {"parents": [{"parentRef": {"name": "public"}, "controllerName": "lab.test/bench",
+		reply, err := api.Patch(a.Ctx(), route.Name, types.MergePatchType, fmt.Appendf(nil, `{"status": {"parents": [{"parentRef": {"name": "public"}, "controllerName": "lab.test/bench",
   "conditions": [{"type": "Accepted", %[1]s}, {"type": "ResolvedRefs", %[1]s}]}]}}`, condition), metav1.PatchOptions{}, "status")
 		require.NoError(a.T, err)
+		judged = append(judged, reply)
 	}
+	return judged
 }
 
 func measureHTTPRoutes(b *testing.B, l *lab.Lab) {
