@@ -143,7 +143,34 @@ func TestWhatAdmissionChangesIsWrittenOnce(t *testing.T) {
 	})
 }
 
-func TestACleanUpWaitsForTheWritesThatMoveTrafficUnlessTheyHang(t *testing.T) {
+// handBack plans once to move each object to stable, and to clean up those that are there.
+func (r *rig) handBack(t *testing.T) Outcome {
+	t.Helper()
+	defer synctest.Wait()
+	return r.writer.Converge(t.Context(), r.history, func() (plan Plan[*ingress]) {
+		for _, ing := range r.writer.Cache.Find(Key{"shop", KindIngress, Every}) {
+			if next := map[string]string{"old": "stable", "stable": "user"}[ing.Labels["holder"]]; next != "" {
+				plan.Changes = append(plan.Changes, Change[*ingress]{Before: ing, After: object(ing.Name, ing.ResourceVersion, next), Cleanup: next == "user"})
+			}
+		}
+		return plan
+	})
+}
+
+func TestACleanUpComesAMomentAfterTheWritesThatMoveTraffic(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, 3, func(*ingress) error { return nil })
+		r.handBack(t)
+		out := r.handBack(t)
+		assert.True(t, out.Verified())
+		assert.Len(t, r.writes(), 3)
+		time.Sleep(out.RetryAfter)
+		r.handBack(t)
+		assert.ElementsMatch(t, []string{"a>user", "b>user", "c>user"}, r.writes()[3:])
+	})
+}
+
+func TestACleanUpWaitsForASlowWriteButNotForOneThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		answer := make(chan struct{})
 		defer close(answer)
@@ -153,25 +180,15 @@ func TestACleanUpWaitsForTheWritesThatMoveTrafficUnlessTheyHang(t *testing.T) {
 			}
 			return nil
 		})
-		handBack := func() {
-			r.writer.Converge(t.Context(), r.history, func() (plan Plan[*ingress]) {
-				for _, ing := range r.writer.Cache.Find(Key{"shop", KindIngress, Every}) {
-					if next := map[string]string{"old": "stable", "stable": "user"}[ing.Labels["holder"]]; next != "" {
-						plan.Changes = append(plan.Changes, Change[*ingress]{Before: ing, After: object(ing.Name, ing.ResourceVersion, next), Cleanup: next == "user"})
-					}
-				}
-				return plan
-			})
-			synctest.Wait()
-		}
-		handBack()
-		handBack()
-		assert.ElementsMatch(t, []string{"a>stable", "b>stable", "c>stable"}, r.writes())
+		r.handBack(t)
+		time.Sleep(stallAfter / 2)
+		r.handBack(t)
+		assert.Len(t, r.writes(), 3)
 		r.woken.Store(false)
-		time.Sleep(stallAfter)
+		time.Sleep(stallAfter / 2)
 		synctest.Wait()
 		require.True(t, r.woken.Load())
-		handBack()
+		r.handBack(t)
 		assert.ElementsMatch(t, []string{"a>user", "b>user"}, r.writes()[3:])
 	})
 }

@@ -16,6 +16,8 @@ const (
 type History struct {
 	writes   map[string]lastWrite
 	executor executor
+	// steered is when a write last moved traffic.
+	steered time.Time
 	// created, updated and deleted gather the writes of one change, for one event.
 	created, updated, deleted []string
 	// woken is how Converge waits for its writes. It is nil for a History that NewHistory made.
@@ -70,6 +72,9 @@ func (h *History) account(end result, router string, now time.Time) {
 	}
 	if h.wrote(end.name, end.intent, now) {
 		driftRepairs.WithLabelValues(router).Inc()
+	}
+	if !end.cleanup {
+		h.steered = end.at
 	}
 	switch {
 	case end.cleanup:

@@ -23,6 +23,8 @@ const (
 	rounds = 4
 	// writeTimeout includes the time that client-go spends honouring a Retry-After.
 	writeTimeout = 15 * time.Second
+	// cleanUpAfter lets a busy API server tell the proxies of the last write that moved traffic, before it gets more.
+	cleanUpAfter = 250 * time.Millisecond
 )
 
 // upkeep paces the writes that move no traffic, over all Rollouts, at the engine's default rate.
@@ -119,6 +121,10 @@ func (w *Writer[T]) round(ctx context.Context, history *History, plan func() Pla
 		delete(state.last, name)
 		if change.Cleanup && state.steering {
 			continue // it would take the API server's time from an abort
+		}
+		if pause := history.steered.Add(cleanUpAfter).Sub(now); change.Cleanup && pause > 0 && !history.Waits() {
+			out.RetryAfter = Sooner(out.RetryAfter, pause)
+			continue
 		}
 		wait := history.wait(name, change.Intent, now)
 		switch {
