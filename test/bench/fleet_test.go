@@ -165,6 +165,8 @@ func watchFleet(a *scene.App, k kind, count int) *fleet {
 
 // time returns how long it takes from an action until the watch shows every object at a weight.
 func (f *fleet) time(weight int, action func()) time.Duration {
+	// A collection of the API server's garbage takes as long as a sample, and would fall on some samples and not on others.
+	require.NoError(f.T, f.Lab.Kube.Discovery().RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Do(f.Ctx()).Error())
 	start := time.Now()
 	action()
 	giveUp := time.AfterFunc(scene.Patience, f.changed.Broadcast)
@@ -251,7 +253,9 @@ func (f *floor) reach(next map[string]runtime.Object, weight int) time.Duration 
 		require.NoError(f.T, errors.Join(fromErr, toErr, err))
 		patches[name] = patch
 	}
-	f.state = next
+	if f.state = next; len(patches) == 0 {
+		return 0
+	}
 	return f.time(weight, func() {
 		var clients errgroup.Group
 		clients.SetLimit(floorClients)
