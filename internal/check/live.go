@@ -17,8 +17,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -127,7 +127,9 @@ func (r *LiveReport) readResources(ctx context.Context, client dynamic.Interface
 		}
 		for _, item := range list.Items {
 			object := each.Resource.New()
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, object); err != nil {
+			// Through JSON, since the unstructured converter panics on a type with an unexported field.
+			encoded, err := item.MarshalJSON()
+			if err := errors.Join(err, json.Unmarshal(encoded, object)); err != nil {
 				return nil, fmt.Errorf("reading %s %q: %w", kind.Kind, item.GetName(), err)
 			}
 			w.objects = append(w.objects, object)
