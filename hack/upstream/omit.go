@@ -24,12 +24,15 @@ var omitted = map[string][]string{
 		"weightOfOnePod",
 		"backends", "draining", "sizes", "shrunk", "keepsPods", "awaited", "behind", "untilBehind", "reasonProxyBehind", "settlesIn",
 	},
+	"internal/report": {
+		"reasonAbortConfirmed", "abortedAt", "abortTold", "Confirmed", "Amend",
+		"Progress", "ofRollout", "askedDesc", "writtenDesc", "confirmedDesc", "laggingDesc", "stepHeldDesc", "abortHeldDesc", "secondsSince",
+	},
 	"internal/view": {"Scaled"},
 	"rollout/routers": {
 		"flipsSelector", "NameServices",
 		"Settled", "state.wanted", "stillWanted", "keeps", "atFloor", "rolloutOf", "Config.Experiments",
-		"Proxies", "confirmation", "ask", "reasonAbortConfirmed", "announceAbort", "abortedAt", "abortTold",
-		"progress", "ofRollout", "askedDesc", "writtenDesc", "confirmedDesc", "laggingDesc", "stepHeldDesc", "abortHeldDesc", "secondsSince",
+		"Proxies", "confirmation", "ask", "progress",
 		"PatchStatus", "statusWrites", "TestAStalePatchOfTheEngineKeepsTheReport",
 	},
 }

@@ -33,6 +33,7 @@ func nginxRouter() []commit {
 		register(nginx.Registration),
 		copyGo("rollout/routers/*.go", "floors", "proxies"),
 		copyGo("internal/decision/*.go", "floors", "proxies", "progress"),
+		copyGo("internal/report/*.go"),
 		copyGo("internal/view/pass.go"),
 		copyGo("internal/view/experiment.go"),
 

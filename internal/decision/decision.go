@@ -105,8 +105,10 @@ func Decide(s Snapshot, now time.Time) Decision {
 	v.Weights, v.Unverified = s.statusWeights(d.Desired.Target, v.HoldSelector, endpoints.pending)
 
 	d.Question = s.question(s.Observed)
+	d.Question = s.leading(d, endpoints.pending, now)
 	d.Report, d.RetryAfter = s.report(d, asked, endpoints, now)
 	d.RetryAfter = core.Sooner(d.RetryAfter, s.settlesIn(now))
+	d.RetryAfter = core.Sooner(d.RetryAfter, d.Question.Lead)
 	v.Verified = !v.Hold && (v.InStep || d.Report.Status == "" && s.verifiedBefore(d.Desired))
 	return d
 }

@@ -116,6 +116,41 @@ func TestAStepWaitsForTheProxies(t *testing.T) {
 	assert.True(t, decide(confirmed, hung, writtenAt(-time.Second)).Verdict.Hold, "a confirmation from before the write counts for nothing")
 }
 
+func TestOnlyAStepWaitsBehindAMarker(t *testing.T) {
+	paused := []edit{asks, listed, confirmed, written}
+	next := []edit{at(3), pods("new", 3)}
+	header := steps("{setWeight: 50}, {pause: {}}, {pause: {}}, {setHeaderRoute: {name: beta, match: [{headerName: X}]}}")
+	asked := func(ago time.Duration) edit {
+		return func(s *Snapshot) { s.Question = Question{Open: true, Written: now.Add(-ago), Lead: markerLead} }
+	}
+	for name, row := range map[string]struct {
+		edits []edit
+		want  time.Duration
+	}{
+		"a pause":                     {nil, 0},
+		"a weight step":               {next, markerLead},
+		"a header step":               {[]edit{header, at(3), listed}, markerLead},
+		"the last step":               {[]edit{at(4), pods("new", 4)}, markerLead},
+		"a step that has asked":       {append(next, asked(markerLead-time.Millisecond)), time.Millisecond},
+		"a step that has waited":      {append(next, asked(markerLead)), 0},
+		"a step that is written":      {append(next, written), 0},
+		"a step that no proxy serves": {append(next, func(s *Snapshot) { s.Confirmation.Asked = false }), 0},
+		"an abort":                    {[]edit{aborted}, 0},
+		"an abort during the wait":    {append(next, asked(0), aborted), 0},
+		"a full promotion":            {append(next, full), 0},
+		"a loss of pods":              {[]edit{at(3), pods("new", 0)}, 0},
+		"a new revision":              {[]edit{steps("{setWeight: 0}"), replaced}, 0},
+		"a broken spec":               {append(next, invalid), 0},
+	} {
+		d := Decide(release(append(paused[:4:4], row.edits...)...), now)
+		assert.Equal(t, row.want, d.Question.Lead, name)
+		if row.want > 0 {
+			assert.Equal(t, row.want, d.RetryAfter, name)
+			assert.True(t, d.Verdict.Hold, name)
+		}
+	}
+}
+
 func TestNoProxyIsAskedAtRest(t *testing.T) {
 	d := Decide(release(asks, reverted, pods("new", 0), selector("canary", "old"), written), now)
 	assert.False(t, d.Question.Open)

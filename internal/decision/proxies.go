@@ -6,8 +6,12 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
-// proxyGrace is how long a healthy proxy may take. OpenShift's router may need two reloads, 5 seconds apart.
-const proxyGrace = 15 * time.Second
+const (
+	// proxyGrace is how long a healthy proxy may take. OpenShift's router may need two reloads, 5 seconds apart.
+	proxyGrace = 15 * time.Second
+	// markerLead is how long a marker has to reach the proxies before a step's writes follow it.
+	markerLead = 250 * time.Millisecond
+)
 
 // Question is what the proxies are asked.
 type Question struct {
@@ -15,6 +19,8 @@ type Question struct {
 	Open bool
 	// Written is the time up to which they must have loaded all writes. It is zero while one is outstanding.
 	Written time.Time
+	// Lead is how much longer the routers must wait with Desired, so that this question reaches the proxies first.
+	Lead time.Duration
 }
 
 // Confirmation is what the proxies have answered.
@@ -37,6 +43,22 @@ type Lag struct {
 
 func (s Snapshot) question(o Observed) Question {
 	return Question{Open: s.releasing() || o.draining.Len() > 0, Written: o.Written}
+}
+
+// leading puts a question ahead of a step's writes. An idle proxy loads the first change at once, and the next only
+// seconds later. Were that first change a weight, the canary would take traffic for so long before its step could pass.
+// Nothing but a step waits for this: no abort, repair, new revision or loss of pods.
+func (s Snapshot) leading(d Decision, endpointsPending bool, now time.Time) Question {
+	last := s.Observed
+	onlyWritesLeft := d.Verdict.Hold && !d.Verdict.HoldSelector && !s.holdsStep(d.Desired.Weight, true, endpointsPending)
+	if !s.Confirmation.Asked || !last.InStep || !onlyWritesLeft || d.Desired.Action != Steer || d.Desired.basis.current != last.Desired.basis.current {
+		return d.Question
+	}
+	since := now
+	if s.Question.Lead > 0 {
+		since = s.Question.Written
+	}
+	return Question{Open: true, Written: since, Lead: max(0, since.Add(markerLead).Sub(now))}
 }
 
 func (s Snapshot) awaitsProxies(o Observed) bool {

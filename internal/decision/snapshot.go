@@ -33,8 +33,10 @@ type Snapshot struct {
 	Confirms bool
 
 	// The rest is zero after a restart.
-	Observed     Observed
-	Endpoints    Endpoints
+	Observed  Observed
+	Endpoints Endpoints
+	// Question is the last that the proxies were asked.
+	Question     Question
 	Confirmation Confirmation
 }
 

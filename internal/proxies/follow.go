@@ -20,7 +20,7 @@ import (
 
 const (
 	// Proxies are asked every interval while a token is fresh, and every slowInterval once it is not.
-	interval     = 200 * time.Millisecond
+	interval     = 100 * time.Millisecond
 	slowInterval = time.Second
 	freshFor     = 15 * time.Second
 	// A proxy may show any token that it has not been seen with, so it is asked for up to maxTokens. Each one

@@ -208,18 +208,3 @@ func TestAStalePatchOfTheEngineKeepsTheReport(t *testing.T) {
 		require.NoError(t, err)
 	})
 }
-
-func TestAFindingIsNewsOnlyUntilItIsTold(t *testing.T) {
-	recorder := record.NewFakeRecorder(10)
-	set, mem, ro := &Set{config: Config{Recorder: recorder}}, &memory{}, &v1alpha1.Rollout{ObjectMeta: metav1.ObjectMeta{UID: "uid"}}
-	a, b, silent := core.Finding{Reason: "R", Message: "100%s"}, core.Finding{Reason: "R", Message: "b"}, core.Finding{Effect: core.Wait, Message: "soon"}
-	for _, findings := range [][]core.Finding{{a, a, b, silent}, {a}, {a, b}} {
-		set.warn(ro, mem, state{}, state{}, findings)
-	}
-	close(recorder.Events)
-	var sent []string
-	for event := range recorder.Events {
-		sent = append(sent, event)
-	}
-	assert.Equal(t, []string{"Warning R 100%s. b", "Warning R b"}, sent)
-}

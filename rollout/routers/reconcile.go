@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/decision"
+	"github.com/rollouts-edge/rollouts-edge/internal/report"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -38,11 +39,12 @@ func (s *Set) reconcile(ctx context.Context, name types.NamespacedName) (bool, e
 	if s.Serves(ro) {
 		known.reconciled = s.decideAndSteer(ctx, ro, mem, known)
 	} else {
-		known.reconciled = reconciled{decidedAt: time.Now()}
+		known.reconciled = reconciled{decidedAt: time.Now(), status: report.Status{Known: true}}
 	}
 	s.ask(ctx, ro, known)
-	s.announceAbort(ro, &known.reconciled)
-	s.warn(ro, mem, last, known, findings)
+	mem.events.Confirmed(ro, known.decision.Report.AbortConfirmed, known.confirmation.Last, known.decidedAt)
+	mem.events.Skipped(ro, last.status, known.status)
+	mem.events.Warn(ro, append(findings, known.decision.Report.Findings...), known.observed.Writing() || s.Serves(ro) && known.decision.Desired.Action == decision.Leave)
 	mem.update(ro.UID, func(next *state) {
 		next.reconciled = known.reconciled
 		next.wanted = stillWanted(next.wanted, known.decision.Verdict.Floors)
@@ -66,7 +68,7 @@ func (s *Set) decideAndSteer(ctx context.Context, ro *v1alpha1.Rollout, mem *mem
 	known.endpoints = known.answer
 	snapshot, now := s.snapshot(ro, known), time.Now()
 	known.decision = decision.Decide(snapshot, now)
-	if desired := known.decision.Desired; desired.Action != decision.Leave {
+	if desired := known.decision.Desired; desired.Action != decision.Leave && known.decision.Question.Lead == 0 {
 		outcomes, inStep := s.steer(ctx, snapshot, mem, desired)
 		snapshot.Confirmation = s.config.Proxies.Answer(nameOf(ro), servedBy(outcomes))
 		known.confirmation = snapshot.Confirmation
@@ -78,8 +80,8 @@ func (s *Set) decideAndSteer(ctx context.Context, ro *v1alpha1.Rollout, mem *mem
 		}
 	}
 	s.retry(nameOf(ro), known.decision.RetryAfter)
-	known.note(ro, now)
-	known.progress = snapshot.Progress(known.progress, known.decision, known.held != "", now)
+	known.status = known.status.Next(ro, known.decision, now)
+	known.progress = snapshot.Progress(known.progress, known.decision, known.status.Held != "", now)
 	known.decidedAt = now
 	return known.reconciled
 }
@@ -144,7 +146,7 @@ func (s *Set) call(ro *v1alpha1.Rollout, mem *memory, router core.Router, aim st
 		outcome.RetryAfter = failureRetry
 	}
 	s.retry(name, outcome.RetryAfter)
-	s.announce(ro, router, aim, outcome)
+	mem.events.Wrote(ro, router, aim, outcome)
 	return outcome
 }
 
@@ -171,7 +173,7 @@ func (s *Set) finalize(ctx context.Context, name types.NamespacedName) (bool, er
 	if outlives {
 		ro, mem := &v1alpha1.Rollout{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}, s.remember(name)
 		findings, done := s.release(ctx, ro, mem)
-		if s.warn(ro, mem, state{}, state{}, findings); !done {
+		if mem.events.Warn(ro, findings, false); !done {
 			return true, nil
 		}
 	}

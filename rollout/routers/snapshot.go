@@ -15,14 +15,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/decision"
+	"github.com/rollouts-edge/rollouts-edge/internal/report"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 // memory is what we know of a Rollout between reconciliations. All of it can be lost without harm.
 type memory struct {
-	// histories, by router, and warned belong to reconcile.
+	// histories, by router, and events belong to reconcile.
 	histories map[string]*core.History
-	warned    map[string]bool
+	events    report.Events
 	// statusWrites orders the engine's patches of the status and ours.
 	statusWrites sync.Mutex
 
@@ -56,13 +57,7 @@ type reconciled struct {
 	decision     decision.Decision
 	decidedAt    time.Time
 	progress     decision.Progress
-	// condition and held are what the status is to say, and place is where the Rollout stood.
-	condition *v1alpha1.RolloutCondition
-	held      string
-	place     place
-	// abortedAt is when an abort was first seen, and abortTold whether the event about its confirmation was sent.
-	abortedAt time.Time
-	abortTold bool
+	status       report.Status
 }
 
 // remember returns a Rollout's memory.
@@ -70,7 +65,7 @@ func (s *Set) remember(name types.NamespacedName) *memory {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.rollouts[name] == nil {
-		s.rollouts[name] = &memory{histories: map[string]*core.History{}, published: make(chan struct{})}
+		s.rollouts[name] = &memory{histories: map[string]*core.History{}, events: report.Events{Recorder: s.config.Recorder}, published: make(chan struct{})}
 	}
 	return s.rollouts[name]
 }
@@ -127,7 +122,7 @@ func (s *Set) snapshot(ro *v1alpha1.Rollout, known state) decision.Snapshot {
 // fill gives a snapshot what the last reconciliation had learnt.
 func (r reconciled) fill(snapshot *decision.Snapshot) {
 	snapshot.Observed, snapshot.Endpoints = r.observed, r.endpoints
-	snapshot.Confirmation = r.confirmation
+	snapshot.Question, snapshot.Confirmation = r.decision.Question, r.confirmation
 }
 
 // valid reports whether the engine has accepted this very spec, and the status is about it.

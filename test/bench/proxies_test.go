@@ -14,7 +14,8 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
 )
 
-const confirmationSamples = 6
+// confirmationSamples is how many steps are timed. The first half follow each other at once, and the others find the proxies idle.
+const confirmationSamples = 8
 
 // measureConfirmation steps between weights 100 and 0, at which one request tells what a proxy serves.
 func measureConfirmation(b *testing.B, l *lab.Lab) {
@@ -48,6 +49,9 @@ func confirm(a *scene.App, edge scene.Edge, routing, over string) {
 	var lags []time.Duration
 	var writes, probes []float64
 	for i := range confirmationSamples {
+		if i >= confirmationSamples/2 {
+			time.Sleep(lab.RealReloads + time.Second)
+		}
 		quiet(a, controller)
 		gateway.Drain()
 		before := a.Metric(controller, "rollouts_edge_proxy_probes_total")

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,7 +34,7 @@ func onEachEdge(t *testing.T, scenario func(a *scene.App, edge scene.Edge, routi
 func TestAStepPassesAndAPodGoesOnlyOnceEveryProxyHasMoved(t *testing.T) {
 	onEachEdge(t, func(a *scene.App, edge scene.Edge, routing string) {
 		controller, gateway := a.StartBehindGateway(edge.Flag, noSettle)
-		a.Deploy("abortScaleDownDelaySeconds: 1, " + scene.Canary(routing, 50))
+		a.Deploy("abortScaleDownDelaySeconds: 1, " + scene.Canary(routing, 50, 100))
 		finish := a.UnderLoad(edge.Entrances...)
 		a.Release("v2")
 		a.AwaitPause(1)
@@ -46,8 +47,23 @@ func TestAStepPassesAndAPodGoesOnlyOnceEveryProxyHasMoved(t *testing.T) {
 			assert.NotContains(a.T, []string{"ingresses", "routes", "httproutes", "endpointslices"}, call.Resource, "at rest: %+v", call)
 		}
 
+		// writes returns the order of the writes to markers and to entry points.
+		writes := func() (order []string) {
+			for _, call := range gateway.Drain() {
+				if call.Writes() && slices.Contains([]string{"ingresses", "routes", "httproutes"}, call.Resource) {
+					order = append(order, map[bool]string{true: "marker", false: "weight"}[strings.HasPrefix(call.Name, "rollouts-edge-marker")])
+				}
+			}
+			return slices.Compact(order)
+		}
+		a.CLI("promote")
+		a.AwaitPause(3)
+		a.ServesNow("v2", 100, edge.Entrances...)
+		assert.Equal(a.T, []string{"marker", "weight", "marker"}, writes())
+
 		a.CLI("abort")
 		scene.Becomes(a, 1, func() int { return a.Events("AbortConfirmed", "the last was 10.244.") })
+		assert.Equal(a.T, "weight", writes()[0], "an abort waits for no marker")
 		a.ServesNow("v1", 100, edge.Entrances...)
 		a.AwaitPods("v2", 0)
 		scene.Becomes(a, nil, a.Markers)

@@ -31,7 +31,8 @@ const (
 	OtherShard = "lab/other-shard"
 
 	routerHostname = "router.lab.test"
-	// batching is how long a change waits for others before a reload.
+	// batching is how long a change waits for others before a reload, unless reloads are kept
+	// apart. Then a router that has been idle reloads at the first change, as OpenShift's does.
 	batching = 250 * time.Millisecond
 )
 
@@ -77,7 +78,8 @@ func (l *Lab) StartRouter(ctx context.Context, options FleetOptions) (*Fleet, er
 			lab: l, options: options, work: l.newLoop(ctx, name), haproxy: &haproxy{lab: l, ctx: ctx, name: name, proxy: proxy},
 			routes: routelisters.NewRouteLister(routes.GetIndexer()), endpoints: discoverylisters.NewEndpointSliceLister(endpoints.GetIndexer()),
 		}
-		changed := func(metav1.Object) { r.work.queue.AddAfter(cache.ObjectName{}, batching) }
+		delay := max(0, batching-options.Reloads)
+		changed := func(metav1.Object) { r.work.queue.AddAfter(cache.ObjectName{}, delay) }
 		defer changed(nil)
 		return errors.Join(on(routes, changed), on(endpoints, changed), r.work.run(1, r.sync, routes, endpoints))
 	})

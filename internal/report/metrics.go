@@ -1,7 +1,6 @@
-package routers
+package report
 
 import (
-	"maps"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -30,40 +29,40 @@ func ofRollout(name, help string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, []string{"namespace", "name"}, nil)
 }
 
-// Collectors returns all metrics of the routers.
-func (s *Set) Collectors() []prometheus.Collector {
-	return append(core.Collectors(s.List), collector{s})
+// Rollout is what the metrics tell of one.
+type Rollout struct {
+	Name types.NamespacedName
+	// Outcomes are by router.
+	Outcomes map[string]core.Outcome
+	Progress decision.Progress
 }
 
-// collector makes its series at each scrape, so none outlives its Rollout.
-type collector struct{ *Set }
+// Collector makes its series at each scrape, so none outlives its Rollout.
+type Collector struct {
+	Routers  []core.Router
+	Rollouts func() []Rollout
+}
 
-func (collector) Describe(out chan<- *prometheus.Desc) {
+// Describe implements prometheus.Collector.
+func (Collector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{managedDesc, outOfStepDesc, askedDesc, writtenDesc, confirmedDesc, laggingDesc, stepHeldDesc, abortHeldDesc} {
 		out <- desc
 	}
 }
 
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	c.mu.Lock()
-	rollouts := maps.Clone(c.rollouts)
-	c.mu.Unlock()
+// Collect implements prometheus.Collector.
+func (c Collector) Collect(out chan<- prometheus.Metric) {
 	managed, outOfStep := map[string]int{}, map[string]int{}
-	for name, mem := range rollouts {
-		ro := c.Cached(name)
-		if ro == nil {
-			continue
-		}
-		known, _ := mem.read(ro.UID)
-		for router, outcome := range known.observed.Outcomes {
+	for _, ro := range c.Rollouts() {
+		for router, outcome := range ro.Outcomes {
 			managed[router] += outcome.Objects
 			outOfStep[router] += outcome.OutOfStep
 		}
-		if known.progress.Known {
-			collectRollout(out, name, known.progress)
+		if ro.Progress.Known {
+			collectRollout(out, ro.Name, ro.Progress)
 		}
 	}
-	for _, router := range c.List {
+	for _, router := range c.Routers {
 		out <- prometheus.MustNewConstMetric(managedDesc, prometheus.GaugeValue, float64(managed[router.Type()]), router.Type())
 		out <- prometheus.MustNewConstMetric(outOfStepDesc, prometheus.GaugeValue, float64(outOfStep[router.Type()]), router.Type())
 	}
