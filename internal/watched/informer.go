@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,6 +13,9 @@ import (
 
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
+
+// pageSize keeps the memory that a list takes below that of the cache which it fills.
+const pageSize = 100
 
 // watch runs an informer until ctx ends, the API or the permission goes away, or the first list fails.
 func (o *Objects[T]) watch(ctx context.Context, ns *namespace[T], changed func([]core.Key)) error {
@@ -45,7 +49,7 @@ func (o *Objects[T]) watch(ctx context.Context, ns *namespace[T], changed func([
 	err = errors.Join(err,
 		informer.SetTransform(func(item any) (any, error) {
 			if loaded, ok := item.(T); ok {
-				return o.api.Slim(loaded), nil
+				return o.api.stored(loaded), nil
 			}
 			return item, nil
 		}),
@@ -66,20 +70,28 @@ func (o *Objects[T]) watch(ctx context.Context, ns *namespace[T], changed func([
 	return context.Cause(ctx)
 }
 
-// paged lists in pages, and slims each as it comes. At version 0 the API server would send all objects at once, whatever the limit.
+// paged lists in pages, and keeps of each only what the cache will. At version 0 the API server would send all objects at once, whatever the limit.
 func (o *Objects[T]) paged(source *cache.ListWatch) *cache.ListWatch {
 	return &cache.ListWatch{WatchFuncWithContext: source.WatchWithContext, ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		if options.ResourceVersion == "0" {
 			options.ResourceVersion = ""
 		}
+		if options.ResourceVersion == "" {
+			options.Limit = min(options.Limit, pageSize)
+		}
 		page, err := source.ListWithContext(ctx, options)
 		if err != nil {
 			return nil, err
 		}
-		return page, meta.EachListItem(page, func(item runtime.Object) error {
-			if object, ok := item.(T); ok {
-				o.api.Slim(object)
-			}
+		position, err := meta.ListAccessor(page)
+		if err != nil {
+			return nil, err
+		}
+		kept := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
+		// With copies, one object that is kept whole does not keep its page.
+		return kept, meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+			object, _ := item.(T)
+			kept.Items = append(kept.Items, o.api.stored(object))
 			return nil
 		})
 	}}

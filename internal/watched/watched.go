@@ -42,6 +42,8 @@ type API[T core.Object] struct {
 	// Keys indexes an object, and Slim takes out of it what the cache should not hold.
 	Keys func(T) []core.Key
 	Slim func(T) T
+	// Codec, if set, packs the objects that no Rollout holds. Each read decodes them, so it must be quick.
+	Codec *Codec[T]
 	// HeldLabel marks the objects that a Rollout has yet to hand back.
 	HeldLabel string
 	// AskOnce keeps a cluster that withholds the API from being asked again, until a Rollout needs it.
@@ -246,9 +248,7 @@ func (o *Objects[T]) publish(ns *namespace[T], objects *core.Cache[T], err error
 	if err != nil {
 		log.WithField("namespace", ns.name).Warnf("%ss are not available: %v", o.api.Kind, err)
 	} else {
-		for _, loaded := range objects.All() {
-			keys = append(keys, o.api.Keys(loaded)...)
-		}
+		keys = append(keys, objects.Holders()...)
 	}
 	changed(keys)
 }

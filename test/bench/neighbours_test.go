@@ -124,26 +124,58 @@ func measureUnused(b *testing.B, l *lab.Lab) {
 		})
 	}
 	require.NoError(b, clients.Wait())
-	abortAtStartUp(b, scene.New(b, l), "in another namespace")
-	abortAtStartUp(b, crowded, "in the Rollout's own")
+	idle, working := stockMemory(b, l)
+	row("The stock controller beside those Routes", "%.0f MiB after the same abort on an Ingress alone, and %.0f MiB with no Rollout", working, idle)
+	abortAtStartUp(b, scene.New(b, l), "in another namespace", working)
+	abortAtStartUp(b, crowded, "in the Rollout's own", working)
+}
+
+const (
+	restarts = 3
+	// memoryAfter is how long a controller rests before its memory is read.
+	memoryAfter = 10 * time.Second
+)
+
+// stockMemory reads the stock controller's memory with no Rollout, and after an abort at start-up.
+func stockMemory(b *testing.B, l *lab.Lab) (idle, working float64) {
+	b.Helper()
+	a := scene.New(b, l)
+	a.Instance = "stock"
+	a.Ingress("public")
+	controller := startClusterWide(b, l, lab.StockController, "--instance-id=stock")
+	a.Start(scene.Canary("nginx: {stableIngress: public}", 20))
+	var idles, workings []float64
+	for range restarts {
+		controller.Kill()
+		controller = startClusterWide(b, l, lab.StockController, "--instance-id=idle")
+		time.Sleep(memoryAfter)
+		idles = append(idles, residentMiB(b, controller))
+		controller.Kill()
+
+		patchStatus(a, `{"abort":true}`)()
+		controller = startClusterWide(b, l, lab.StockController, "--instance-id=stock")
+		a.AwaitCanaryWeight("public", 0)
+		time.Sleep(memoryAfter)
+		workings = append(workings, residentMiB(b, controller))
+		patchStatus(a, `{"abort":false}`)()
+		a.AwaitPause(1)
+	}
+	controller.Kill()
+	a.Delete()
+	return median(idles), median(workings)
 }
 
 // abortAtStartUp times an abort that came while no controller ran, from the start of one, and then reads that controller's memory.
-func abortAtStartUp(b *testing.B, a *scene.App, where string) {
+func abortAtStartUp(b *testing.B, a *scene.App, where string, stock float64) {
 	b.Helper()
 	a.Ingress("public")
 	a.Route("main")
 	controller := startClusterWide(b, a.Lab, lab.OurController)
 	a.Start(scene.Canary("nginx: {stableIngress: public}, openshift: {routes: [main]}", 20))
 	var lags []time.Duration
-	var ours, stock []float64
-	for range 3 {
+	var ours []float64
+	for range restarts {
 		controller.Kill()
-		controller = startClusterWide(b, a.Lab, lab.StockController, "--instance-id=idle")
-		time.Sleep(10 * time.Second)
-		stock = append(stock, residentMiB(b, controller))
-		controller.Kill()
-
 		patchStatus(a, `{"abort":true}`)()
 		start, ingress, route := time.Now(), make(chan time.Time, 1), make(chan time.Time, 1)
 		when := func(at chan<- time.Time, back func() bool) {
@@ -158,7 +190,7 @@ func abortAtStartUp(b *testing.B, a *scene.App, where string) {
 		go when(route, func() bool { return scene.Split(a.GetRoute("main")) == "stable/100" })
 		controller = startClusterWide(b, a.Lab, lab.OurController)
 		lags = append(lags, (<-route).Sub(<-ingress))
-		time.Sleep(10 * time.Second)
+		time.Sleep(memoryAfter)
 		ours = append(ours, residentMiB(b, controller))
 		patchStatus(a, `{"abort":false}`)()
 		a.AwaitPause(1)
@@ -166,6 +198,6 @@ func abortAtStartUp(b *testing.B, a *scene.App, where string) {
 	a.Delete()
 	a.AwaitSplit("main", "stable/100")
 	controller.Kill()
-	row("10,000 unused Routes "+where, "ours %.0f MiB, stock %.0f MiB (%.2f×); an abort at start-up ends %s later on Routes than on Ingresses",
-		median(ours), median(stock), median(ours)/median(stock), ms(median(lags)))
+	row("10,000 unused Routes "+where, "ours %.0f MiB (%.2f× stock); an abort at start-up ends %s later on Routes than on Ingresses",
+		median(ours), median(ours)/stock, ms(median(lags)))
 }

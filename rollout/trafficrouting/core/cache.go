@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 )
@@ -59,7 +60,7 @@ func NewCache[T Object](kind string, store cache.Indexer, keys func(T) []Key) (*
 	c := &Cache[T]{kind: kind, keys: keys, store: store, written: map[string]map[string]T{}, deleted: map[types.UID]bool{}}
 	err := store.AddIndexers(cache.Indexers{keyIndex: func(item any) ([]string, error) {
 		var out []string
-		if object, ok := item.(T); ok && !IsMarker(object) {
+		if object, ok := unpack[T](item); ok && !IsMarker(object) {
 			for _, key := range c.indexKeys(object) {
 				out = append(out, key.String())
 			}
@@ -110,6 +111,14 @@ func (c *Cache[T]) Handler(changed func([]Key)) cache.ResourceEventHandler {
 func EventObject[T metav1.Object](item any) (T, bool) {
 	if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
 		item = tombstone.Obj
+	}
+	return unpack[T](item)
+}
+
+// unpack returns the object of an item in a store. To save memory, an item may be just labels and a way to decode the object.
+func unpack[T metav1.Object](item any) (T, bool) {
+	if packed, ok := item.(interface{ Unpack() T }); ok {
+		return packed.Unpack(), true
 	}
 	object, ok := item.(T)
 	return object, ok
@@ -167,7 +176,7 @@ func (c *Cache[T]) drop(object T) {
 
 func (c *Cache[T]) stored(namespace, name string) T {
 	item, _, _ := c.store.GetByKey(cache.NewObjectName(namespace, name).String()) // an in-memory store never fails
-	object, _ := item.(T)
+	object, _ := unpack[T](item)
 	return object
 }
 
@@ -192,13 +201,19 @@ func (c *Cache[T]) get(namespace, name string) (none T) {
 }
 
 // Find implements Reader.
-func (c *Cache[T]) Find(key Key) []T {
+func (c *Cache[T]) Find(key Key) []T { return c.find(key, labels.Everything()) }
+
+// find returns the objects under a key, but may leave out those that a selector does not pick.
+func (c *Cache[T]) find(key Key, selector labels.Selector) []T {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var found []T
 	items, _ := c.store.ByIndex(keyIndex, key.String()) // NewCache added the index
 	for _, item := range items {
-		if object, ok := item.(T); ok && !c.deleted[object.GetUID()] && isNil(c.written[key.Namespace][object.GetName()]) {
+		if packed, ok := item.(labels.Labels); ok && !selector.Matches(packed) {
+			continue
+		}
+		if object, ok := unpack[T](item); ok && !c.deleted[object.GetUID()] && isNil(c.written[key.Namespace][object.GetName()]) {
 			found = append(found, object)
 		}
 	}
@@ -212,12 +227,24 @@ func (c *Cache[T]) Find(key Key) []T {
 }
 
 // All returns what the watch has delivered, in no order.
+//
+// Deprecated: it decodes every object. Use Find or Holders.
 func (c *Cache[T]) All() []T {
 	var all []T
 	for _, item := range c.store.List() {
-		if object, ok := item.(T); ok {
+		if object, ok := unpack[T](item); ok {
 			all = append(all, object)
 		}
 	}
 	return all
+}
+
+// Holders returns the key of each Rollout that holds an object which the watch has delivered.
+func (c *Cache[T]) Holders() (holders []Key) {
+	for _, value := range c.store.ListIndexFuncValues(keyIndex) {
+		if namespace, name, ok := strings.Cut(value, "/"+KindRollout+"/"); ok && !strings.Contains(namespace, "/") {
+			holders = append(holders, Holder(namespace, name))
+		}
+	}
+	return holders
 }

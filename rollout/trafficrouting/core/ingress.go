@@ -90,8 +90,12 @@ func Selected[T Object](reader Reader[T], namespace, kind string, selector *meta
 	if selector == nil || err != nil {
 		return nil
 	}
+	find := reader.Find
+	if cached, ok := reader.(*Cache[T]); ok {
+		find = func(key Key) []T { return cached.find(key, matcher) }
+	}
 	var picked []T
-	for _, object := range reader.Find(Key{namespace, kind, Every}) {
+	for _, object := range find(Key{namespace, kind, Every}) {
 		if matcher.Matches(labels.Set(object.GetLabels())) {
 			picked = append(picked, object)
 		}

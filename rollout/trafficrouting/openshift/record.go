@@ -15,7 +15,7 @@ const (
 	kindRoute = "Route"
 	// kindGeneratedFrom keys the Routes of the Ingress of that name.
 	kindGeneratedFrom = "RouteOfIngress"
-	// kindWaitingAt keys the Routes that wait for a host and path.
+	// kindWaitingAt keys the Routes that wait for a host and path, by a hash of those.
 	kindWaitingAt = "RouteWaitingAt"
 
 	recordVersion = 1

@@ -3,6 +3,7 @@ package openshift
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"sync"
 	"time"
@@ -23,6 +24,7 @@ import (
 
 const (
 	rivalRetry = 250 * time.Millisecond
+	placeKeys  = 128
 	// A list of the waiting Routes is believed for waitingValid. It may take waitingTimeout, and the next starts no sooner than waitingPause after it.
 	waitingValid   = 10 * time.Minute
 	waitingTimeout = time.Minute
@@ -35,7 +37,7 @@ func (p planner) rivalOf(s slot) (rival string, known bool) {
 		return "", true
 	}
 	for _, other := range p.routes.Find(placeKey(s.twin)) {
-		if other.Name != s.original.Name && other.DeletionTimestamp == nil && older(other, s.twin) < 0 && waits(other) {
+		if hostAndPath(other) == hostAndPath(s.twin) && other.Name != s.original.Name && other.DeletionTimestamp == nil && older(other, s.twin) < 0 && waits(other) {
 			return fmt.Sprintf("Route %q", other.Name), true
 		}
 	}
@@ -57,8 +59,11 @@ func waits(r *route) bool {
 	return !judged
 }
 
+func hostAndPath(r *route) string { return r.Spec.Host + r.Spec.Path }
+
+// placeKey is shared by many places, since a key for each would take more memory than its Route.
 func placeKey(r *route) core.Key {
-	return core.Key{Namespace: r.Namespace, Kind: kindWaitingAt, Name: r.Spec.Host + r.Spec.Path}
+	return core.Key{Namespace: r.Namespace, Kind: kindWaitingAt, Name: fmt.Sprint(crc32.ChecksumIEEE([]byte(hostAndPath(r))) % placeKeys)}
 }
 
 // waitingRoutes lists the whole cluster's waiting Routes when asked. A watch would cost memory all the time. The nil value knows of none.

@@ -34,6 +34,19 @@ var (
 	errNoRight = errors.New("the controller may not list and watch routes.route.openshift.io; grant it get, list, watch and patch on them")
 )
 
+// protobuf is the Route's own generated encoding, which fails on no Route, and on nothing that it has encoded.
+var protobuf = watched.Codec[*route]{
+	Encode: func(r *route) []byte {
+		data, _ := r.Marshal()
+		return data
+	},
+	Decode: func(data []byte) *route {
+		r := &route{}
+		_ = r.Unmarshal(data)
+		return r
+	},
+}
+
 // watchedSource watches the Routes of each namespace in which a Rollout names some, or an earlier run left some borrowed.
 type watchedSource struct {
 	objects *watched.Objects[*route]
@@ -44,7 +57,7 @@ type watchedSource struct {
 // NewSource returns the Routes of a namespace, or of all for "".
 func NewSource(client routeclient.Interface, namespace string) Source {
 	return watchedSource{whole: types.NamespacedName{Namespace: namespace}, objects: watched.New(watched.API[*route]{
-		Kind: kindRoute, Empty: &route{}, Keys: routeKeys, Slim: slim, HeldLabel: core.BorrowedLabel,
+		Kind: kindRoute, Empty: &route{}, Keys: routeKeys, Slim: slim, Codec: &protobuf, HeldLabel: core.BorrowedLabel,
 		In: func(namespace string) *cache.ListWatch {
 			api := client.RouteV1().Routes(namespace)
 			return &cache.ListWatch{WatchFuncWithContext: api.Watch, ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

@@ -1,0 +1,87 @@
+package watched
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+)
+
+type object = *corev1.ConfigMap
+
+// A fake client stands in for the API server here. The end-to-end tests of Routes read through the same cache.
+func TestPackedObjectsReadLikeWholeOnes(t *testing.T) {
+	labelled := func(name, key, value string) object {
+		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, Labels: map[string]string{key: value}}, Data: map[string]string{"name": name}}
+	}
+	picked, other, held := labelled("picked", "app", "web"), labelled("other", "app", "db"), labelled("held", "held-by", "web")
+	api, decoded := fake.NewSimpleClientset(picked, other, held).CoreV1().ConfigMaps("shop"), make(chan string, 1000)
+	var watches atomic.Int32
+	objects := New(API[object]{
+		Kind: "ConfigMap", Empty: &corev1.ConfigMap{}, HeldLabel: "held-by", Slim: func(o object) object { return o },
+		Keys: func(o object) (keys []core.Key) {
+			if holder := o.Labels["held-by"]; holder != "" {
+				keys = append(keys, core.Holder(o.Namespace, holder))
+			}
+			return keys
+		},
+		In: func(string) *cache.ListWatch {
+			counted := func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				defer watches.Add(1)
+				return api.Watch(ctx, options)
+			}
+			return &cache.ListWatch{WatchFuncWithContext: counted, ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				return api.List(ctx, options)
+			}}
+		},
+		Codec: &Codec[object]{
+			Encode: func(o object) []byte {
+				data, err := o.Marshal()
+				assert.NoError(t, err)
+				return data
+			},
+			Decode: func(data []byte) object {
+				o := &corev1.ConfigMap{}
+				assert.NoError(t, o.Unmarshal(data))
+				decoded <- o.Name
+				return o
+			},
+		},
+	}, "shop")
+	go objects.Run(t.Context(), func([]core.Key) {})
+	loaded, err := objects.Need(t.Context(), types.NamespacedName{Namespace: "shop", Name: "web"}, labels.Nothing(), true)
+	require.NoError(t, err)
+	selected := func() []object {
+		for len(decoded) > 0 {
+			<-decoded
+		}
+		return core.Selected(loaded, "shop", "ConfigMap", &metav1.LabelSelector{MatchLabels: picked.Labels})
+	}
+
+	assert.Equal(t, []object{picked}, selected())
+	assert.Equal(t, []object{held}, loaded.Find(core.Holder("shop", "web")))
+	assert.Len(t, decoded, 1, "only what is picked and not held is decoded")
+	assert.Equal(t, []core.Key{core.Holder("shop", "web")}, loaded.Holders())
+	assert.Equal(t, other, loaded.Get("shop", "other"))
+
+	// The fake loses what changes before the informer's watch, which is the second.
+	require.Eventually(t, func() bool { return watches.Load() == 2 }, time.Minute, time.Millisecond)
+	other.Labels = picked.Labels
+	_, err = api.Update(t.Context(), other, metav1.UpdateOptions{})
+	require.NoError(t, err)
+	require.NoError(t, api.Delete(t.Context(), picked.Name, metav1.DeleteOptions{}))
+	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Equal(t, []object{other}, selected()) }, time.Minute, time.Millisecond)
+}
