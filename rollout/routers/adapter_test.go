@@ -78,6 +78,7 @@ type stage struct {
 	events    *record.FakeRecorder
 	rollout   *v1alpha1.Rollout
 	sets      map[string]*appsv1.ReplicaSet
+	plans     atomic.Int32
 }
 
 func decode[T any](t *testing.T, text string) *T {
@@ -111,7 +112,7 @@ func newStage(t *testing.T) *stage {
 	require.NoError(t, err)
 	s.ingresses = &admitting{IngressInterface: kube.NetworkingV1().Ingresses("shop")}
 	s.Set, err = NewSet(Config{
-		Routers:  List{nginx.NewRouter(nginx.Config{Client: s.ingresses, Ingresses: cache, Services: core.CachedServices(services.Lister())})},
+		Routers:  List{counting{nginx.NewRouter(nginx.Config{Client: s.ingresses, Ingresses: cache, Services: core.CachedServices(services.Lister())}), &s.plans}},
 		Rollouts: custom.Argoproj().V1alpha1().Rollouts().Informer(), Services: services.Informer(), ReplicaSets: native.Apps().V1().ReplicaSets().Lister(),
 		RolloutClient: s.argo.ArgoprojV1alpha1(), EndpointSlices: kube.DiscoveryV1(), Pods: kube.CoreV1(), Recorder: s.events, Queue: idleQueue{},
 	})
@@ -179,6 +180,40 @@ func TestAHangingWriteKeepsNoWorkerAndVerifiesNoWeight(t *testing.T) {
 		_, verified, _ = s.pass()
 		assert.True(t, verified)
 		assert.Equal(t, "progressing", s.Cached(nameOf(s.rollout)).Status.Message)
+	})
+}
+
+// counting counts a router's plans.
+type counting struct {
+	core.Router
+	plans *atomic.Int32
+}
+
+func (c counting) Reconciler(ctx context.Context, pass core.Pass) core.Reconciler {
+	c.plans.Add(1)
+	return c.Router.Reconciler(ctx, pass)
+}
+
+func TestOnlyNewsThatChangesTheDecisionIsPlannedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStage(t)
+		time.Sleep(time.Minute)
+		s.plans.Store(0)
+		s.patch(`{"status": {"readyReplicas": 2}}`)
+		assert.Zero(t, s.plans.Load())
+		time.Sleep(echoDelay + time.Millisecond)
+		assert.EqualValues(t, 1, s.plans.Swap(0), "but it is not lost")
+
+		hang := make(chan struct{})
+		defer close(hang)
+		s.ingresses.hang.Store(&hang)
+		s.patch(`{"status": {"currentStepIndex": 1}}`)
+		assert.EqualValues(t, 1, s.plans.Swap(0))
+		s.reconciles.Add(nameOf(s.rollout))
+		synctest.Wait()
+		assert.Zero(t, s.plans.Load(), "the writes for this traffic have just begun")
+		s.patch(`{"status": {"abort": true}}`)
+		assert.NotZero(t, s.plans.Load(), "an abort waits for nothing")
 	})
 }
 

@@ -91,6 +91,12 @@ func (s *Set) steer(ctx context.Context, snapshot decision.Snapshot, mem *memory
 	ro := snapshot.Rollout
 	outcomes, inStep = map[string]core.Outcome{}, true
 	for _, router := range s.Of(ro) {
+		last := snapshot.Observed.Outcomes[router.Type()]
+		if busy := mem.histories[router.Type()].Busy(); busy > 0 && len(last.Unwritten) > 0 && desired.Equal(snapshot.Observed.Desired) {
+			outcomes[router.Type()], inStep = last, false
+			s.retry(nameOf(ro), busy)
+			continue
+		}
 		verified := false
 		outcome := s.call(ro, mem, router, fmt.Sprint("weight ", desired.Weight), func(pass core.Pass) core.Outcome {
 			if desired.Action == decision.Withdraw {

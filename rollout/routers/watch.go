@@ -3,6 +3,7 @@ package routers
 import (
 	"errors"
 	"path"
+	"reflect"
 	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/decision"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -62,16 +64,31 @@ func (s *Set) interests(item any) ([]string, error) {
 // serviceChanged wakes the engine too, which ignores a Service without a pod hash in its selector, as a new or re-applied one is.
 func (s *Set) serviceChanged(service metav1.Object) {
 	for _, ro := range s.interested(core.Key{Namespace: service.GetNamespace(), Kind: kindService, Name: service.GetName()}) {
-		s.rolloutChanged(ro)
+		s.reconciles.Add(nameOf(ro))
+		s.config.Queue.AddAfter(nameOf(ro).String(), 0)
 	}
 }
 
 func (s *Set) rolloutChanged(object metav1.Object) {
 	name := types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
-	s.reconciles.Add(name)
+	s.reconciles.AddAfter(name, s.delayOf(name))
 	if ro, ok := object.(*v1alpha1.Rollout); ok && s.Serves(ro) {
 		s.config.Queue.AddAfter(name.String(), 0)
 	}
+}
+
+// delayOf is how long news of a Rollout waits. Most of it leaves the decision as it is, and a plan for that would delay the news that counts.
+func (s *Set) delayOf(name types.NamespacedName) (delay time.Duration) {
+	if ro, mem := s.Cached(name), s.recall(name); ro != nil && mem != nil && s.Serves(ro) {
+		known, _ := mem.read(ro.UID)
+		_ = core.Recovering(func() error { // reconcile meets the same panic, and logs it
+			if reflect.DeepEqual(decision.Decide(s.snapshot(ro, known), known.decidedAt), known.decision) {
+				delay = echoDelay
+			}
+			return nil
+		})
+	}
+	return delay
 }
 
 func (s *Set) replicaSetChanged(rs metav1.Object) {

@@ -54,6 +54,8 @@ type executor struct {
 	// active counts the writes in flight that have not stalled.
 	active int
 	plans  int
+	// submitted is when the last plan's writes began.
+	submitted time.Time
 
 	last     map[string]result
 	finished []result // since the last plan
@@ -100,7 +102,7 @@ func (e *executor) forget(name string) {
 func (e *executor) submit(jobs []job, limit int) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.waiting, e.limit = jobs, max(1, limit)
+	e.waiting, e.limit, e.submitted = jobs, max(1, limit), time.Now()
 	e.fill()
 	return e.active > 0 || len(e.finished) > 0
 }

@@ -33,6 +33,19 @@ func NewHistory(wake func(after time.Duration)) *History {
 // Waits reports whether a router may keep its caller waiting.
 func (h *History) Waits() bool { return h == nil || h.woken != nil || h.executor.wake == nil }
 
+// Busy returns how long another plan for the same target should wait, since the last one is new and its writes are on their way.
+func (h *History) Busy() time.Duration {
+	if h == nil {
+		return 0
+	}
+	h.executor.mu.Lock()
+	defer h.executor.mu.Unlock()
+	if h.executor.active == 0 {
+		return 0
+	}
+	return max(0, time.Until(h.executor.submitted.Add(replanAfter)))
+}
+
 // wakeByChannel readies the zero History for Converge.
 func (h *History) wakeByChannel() {
 	if h.woken != nil {

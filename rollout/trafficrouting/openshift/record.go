@@ -7,6 +7,8 @@ import (
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
@@ -94,10 +96,26 @@ func sourceIngress(r *route) *metav1.OwnerReference {
 	return nil
 }
 
+// recentHolders has the Rollout of each record that was just read. Every event of a watch asks four times, and most of a Rollout's records are alike.
+var recentHolders = lru.New(32)
+
+// holderOf returns the Rollout that a Route's record names, or "" if it has none that can be read.
+func holderOf(r *route) string {
+	text := r.Annotations[core.RecordKey]
+	recent, _ := recentHolders.Get(text)
+	holder, known := recent.(string)
+	if !known {
+		rec, _ := recordOf(r)
+		holder = ptr.Deref(rec, record{}).Rollout
+		recentHolders.Add(text, holder)
+	}
+	return holder
+}
+
 func routeKeys(r *route) []core.Key {
 	var keys []core.Key
-	if rec, _ := recordOf(r); rec != nil {
-		keys = append(keys, core.Holder(r.Namespace, rec.Rollout))
+	if holder := holderOf(r); holder != "" {
+		keys = append(keys, core.Holder(r.Namespace, holder))
 	}
 	if owner := sourceIngress(r); owner != nil {
 		keys = append(keys, core.Key{Namespace: r.Namespace, Kind: kindGeneratedFrom, Name: owner.Name})
