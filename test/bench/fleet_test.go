@@ -29,10 +29,14 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	gatewayclient "sigs.k8s.io/gateway-api/pkg/client/clientset/versioned/typed/apis/v1"
 
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
 )
 
 const floorClients = 16
+
+// floorOptions are the controller's. As the copy's creator, a client would save the API server an entry in managedFields.
+var floorOptions = metav1.PatchOptions{FieldManager: core.FieldManager, FieldValidation: metav1.FieldValidationIgnore}
 
 // kind is how to handle Routes, HTTPRoutes or canary Ingresses.
 type kind struct {
@@ -78,7 +82,7 @@ var routes = kind{
 		return a.Lab.Routes.RouteV1().Routes(a.Namespace).Create(a.Ctx(), object.(*routev1.Route), metav1.CreateOptions{})
 	},
 	patch: func(f *floor, name string, patch []byte) (metav1.Object, error) {
-		return f.routes.Routes(f.Namespace).Patch(f.Ctx(), name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return f.routes.Routes(f.Namespace).Patch(f.Ctx(), name, types.MergePatchType, patch, floorOptions)
 	},
 	weight: func(object runtime.Object) int {
 		for _, alternate := range object.(*routev1.Route).Spec.AlternateBackends {
@@ -101,7 +105,7 @@ var ingresses = kind{
 		return a.Lab.Kube.NetworkingV1().Ingresses(a.Namespace).Create(a.Ctx(), object.(*networkingv1.Ingress), metav1.CreateOptions{})
 	},
 	patch: func(f *floor, name string, patch []byte) (metav1.Object, error) {
-		return f.ingresses.Ingresses(f.Namespace).Patch(f.Ctx(), name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return f.ingresses.Ingresses(f.Namespace).Patch(f.Ctx(), name, types.MergePatchType, patch, floorOptions)
 	},
 	weight: func(object runtime.Object) int {
 		weight, err := strconv.Atoi(object.(*networkingv1.Ingress).Annotations[scene.NginxPrefix+"canary-weight"])

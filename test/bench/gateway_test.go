@@ -38,7 +38,7 @@ var httpRoutes = kind{
 		return httpRoutesOf(a).Create(a.Ctx(), object.(*gatewayv1.HTTPRoute), metav1.CreateOptions{})
 	},
 	patch: func(f *floor, name string, patch []byte) (metav1.Object, error) {
-		return f.gateway.HTTPRoutes(f.Namespace).Patch(f.Ctx(), name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return f.gateway.HTTPRoutes(f.Namespace).Patch(f.Ctx(), name, types.MergePatchType, patch, floorOptions)
 	},
 	weight: func(object runtime.Object) int {
 		return int(*object.(*gatewayv1.HTTPRoute).Spec.Rules[0].BackendRefs[1].Weight)
