@@ -186,7 +186,7 @@ func TestEveryEventReasonAndMetricIsInTheManual(t *testing.T) {
 		manual += text
 	}
 	declared, found := regexp.MustCompile(`[Rr]eason\w+ += "(\w+)"|"(rollouts_edge_\w+)"`), 0
-	for _, source := range read(t, "../rollout/*/*.go", "../rollout/*/*/*.go", "../internal/decision/*.go", "../internal/proxies/metrics.go", "../cmd/*/version.go") {
+	for _, source := range read(t, "../rollout/*/*.go", "../rollout/*/*/*.go", "../internal/decision/*.go", "../internal/report/*.go", "../internal/proxies/metrics.go", "../cmd/*/version.go") {
 		for _, match := range declared.FindAllStringSubmatch(source, -1) {
 			found++
 			assert.True(t, strings.Contains(manual, "`"+match[1]+match[2]+"`"), match[0]) //nolint:testifylint // a failure should not print the manual

@@ -12,7 +12,7 @@ import (
 
 // Each test here runs one public report about the engine twice: it shows the fault
 // in the stock controller, and the right behaviour in ours. When the stock half
-// fails after an engine upgrade, the matching correction in rollout/routers can go.
+// fails after an engine upgrade, our correction can go.
 func onBoth(t *testing.T, scenario func(a *scene.App, stock bool)) {
 	t.Helper()
 	t.Parallel()
