@@ -20,11 +20,13 @@ func patchStatus(a *scene.App, status string) func() {
 	return func() { a.Patch(`{"status":`+status+`}`, "status") }
 }
 
-// quiet waits until the controller has stopped making calls, and returns how many it has made.
+// quiet waits until the controller has no pass under way and makes no calls, and returns how many it has made.
 func quiet(a *scene.App, controller *lab.Controller) float64 {
 	for calls := -1.0; ; time.Sleep(400 * time.Millisecond) {
 		now := a.Metric(controller, requestsMetric)
-		if now == calls {
+		// A plugin's calls are not the controller's, but its pass is.
+		busy := a.Metric(controller, "workqueue_depth", `name="Rollouts"`) + a.Metric(controller, "workqueue_unfinished_work_seconds", `name="Rollouts"`)
+		if now == calls && busy == 0 {
 			return calls
 		}
 		calls = now
@@ -74,7 +76,8 @@ func drive(b *testing.B, l *lab.Lab, program string, k kind, count, samples int)
 	a := scene.New(b, l)
 	a.Spec = "replicas: 1"
 	a.Install(false)
-	if p := k.plugin; p != nil && program == lab.StockController {
+	ours := program == lab.OurController
+	if p := k.plugin; p != nil && !ours {
 		a.Apply(fmt.Sprintf(`---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: argo-rollouts-config}, data: {trafficRouterPlugins: '[{name: %s, location: "file://%s"}]'}}
 ---
@@ -85,7 +88,7 @@ func drive(b *testing.B, l *lab.Lab, program string, k kind, count, samples int)
 	}
 	awaitPause := func(step int) {
 		scene.Becomes(a, scene.State{Phase: v1alpha1.RolloutPhasePaused, Step: int32(step)}, func() scene.State { //nolint:gosec // a small number
-			if k.judge != nil {
+			if k.judge != nil && ours {
 				k.judge(a)
 			}
 			return a.State()
@@ -117,16 +120,21 @@ func drive(b *testing.B, l *lab.Lab, program string, k kind, count, samples int)
 		}
 		return sum
 	}
-	before := routingCalls()
-	a.Passes()
-	t.idleCalls, t.residentMiB = routingCalls()-before, residentMiB(b, controller)
+	if ours {
+		before := routingCalls()
+		a.Passes()
+		t.idleCalls, t.residentMiB = routingCalls()-before, residentMiB(b, controller)
+	}
 
-	for range samples {
+	for i := range samples {
 		quiet(a, controller)
 		t.abort = append(t.abort, objects.time(0, patchStatus(a, `{"abort":true}`)))
-		if program == lab.OurController { // the stock controller does not fall quiet after an abort
+		if ours { // the stock controller does not fall quiet after an abort
 			quiet(a, controller)
 			t.abortFloor = append(t.abortFloor, bare.follow(objects, 0))
+		}
+		if i == samples-1 {
+			break
 		}
 		if k.judge != nil {
 			k.judge(a) // a retry waits until the abort is known to be in force
@@ -134,7 +142,7 @@ func drive(b *testing.B, l *lab.Lab, program string, k kind, count, samples int)
 		a.Passes()
 		objects.time(weights[0], patchStatus(a, `{"abort":false}`))
 		awaitPause(1)
-		if program == lab.OurController {
+		if ours {
 			bare.follow(objects, weights[0])
 		}
 	}
