@@ -132,7 +132,7 @@ func TestDriftOnAnHTTPRouteIsRepairedAndAnEditIsKept(t *testing.T) {
 	assert.Equal(t, "split", web.Get().GetLabels()["phase"])
 	web.Edit(`[{"op": "replace", "path": "/spec/rules/0/backendRefs/1/weight", "value": 900}]`)
 	web.AwaitSplit("stable/995 canary/5")
-	assert.Positive(t, a.Metric(controller, "rollouts_edge_drift_repairs_total", `router="HTTPRoute"`))
+	scene.Becomes(a, 1, func() float64 { return a.Metric(controller, "rollouts_edge_drift_repairs_total", `router="HTTPRoute"`) })
 
 	edited := at("/new", "{name: stable, port: 80, weight: 200}, {name: legacy, port: 80, weight: 800}")
 	web.Declare(edited, scene.ToStable)
