@@ -3,47 +3,19 @@ package routers
 import (
 	"context"
 	"fmt"
-	"maps"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
-	"github.com/prometheus/client_golang/prometheus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/decision"
-	"github.com/rollouts-edge/rollouts-edge/internal/report"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 // maxStorers bounds our writes to statuses, of which every Rollout needs one after an upgrade.
 const maxStorers = 8
-
-// NewRecorder returns a recorder for Config.Recorder, whose events the engine's own cannot crowd out.
-func NewRecorder(ctx context.Context, events coreclient.EventsGetter) record.EventRecorder {
-	return report.NewRecorder(ctx, events)
-}
-
-// Collectors returns all metrics of the routers.
-func (s *Set) Collectors() []prometheus.Collector {
-	return append(core.Collectors(s.List), report.Collector{Routers: s.List, Rollouts: s.measure})
-}
-
-func (s *Set) measure() (rollouts []report.Rollout) {
-	s.mu.Lock()
-	all := maps.Clone(s.rollouts)
-	s.mu.Unlock()
-	for name, mem := range all {
-		if ro := s.Cached(name); ro != nil {
-			known, _ := mem.read(ro.UID)
-			rollouts = append(rollouts, report.Rollout{Name: name, Outcomes: known.observed.Outcomes, Progress: known.progress})
-		}
-	}
-	return rollouts
-}
 
 // PatchStatus sends one of the engine's merge patches to a Rollout's status, with our report
 // in it. The engine works from a cache, and would otherwise put back what we have since changed.
