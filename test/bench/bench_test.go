@@ -63,6 +63,9 @@ func median[T time.Duration | float64](samples []T) T {
 
 func ms(d time.Duration) string { return fmt.Sprintf("%d ms", d.Milliseconds()) }
 
+// memoryAfter is how long a controller rests before its memory is read.
+const memoryAfter = 10 * time.Second
+
 var residentLine = regexp.MustCompile(`VmRSS:\s+(\d+) kB`)
 
 // residentMiB reads the kernel's figure, since a scrape of the metrics would itself take memory.

@@ -62,7 +62,7 @@ type stockPlugin struct {
 	rule string
 }
 
-// samples is how many the stock controller gets. A plugin takes over half a minute for each pass.
+// samples is how many the stock controller gets. A plugin takes about half a minute for each pass.
 func (p *stockPlugin) samples() int {
 	if *p.path == "" {
 		return 0

@@ -130,11 +130,7 @@ func measureUnused(b *testing.B, l *lab.Lab) {
 	abortAtStartUp(b, crowded, "in the Rollout's own", working)
 }
 
-const (
-	restarts = 3
-	// memoryAfter is how long a controller rests before its memory is read.
-	memoryAfter = 10 * time.Second
-)
+const restarts = 3
 
 // stockMemory reads the stock controller's memory with no Rollout, and after an abort at start-up.
 func stockMemory(b *testing.B, l *lab.Lab) (idle, working float64) {

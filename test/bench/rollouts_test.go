@@ -70,7 +70,7 @@ func coldStart(b *testing.B, l *lab.Lab, program string, count int) (time.Durati
 		return nil
 	}))
 	took := time.Since(start)
-	time.Sleep(10 * time.Second)
+	time.Sleep(memoryAfter)
 	return took, residentMiB(b, controller)
 }
 
