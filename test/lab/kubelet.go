@@ -99,21 +99,32 @@ func (k *Kubelet) sync(name cache.ObjectName) error {
 		k.stop(name, 0)
 		return nil
 	case pod.DeletionTimestamp != nil:
-		if wait := k.stop(name, min(ptr.Deref(pod.DeletionGracePeriodSeconds, 0), longestDrain)); wait > 0 {
-			k.loop.queue.AddAfter(name, wait)
-			return nil
+		wait := k.stop(name, min(ptr.Deref(pod.DeletionGracePeriodSeconds, 0), longestDrain))
+		if wait == 0 {
+			return api.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](0)})
 		}
-		return api.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](0)})
+		k.loop.queue.AddAfter(name, wait)
+		// It drains unready. ingress-nginx drops a terminating pod anyway, but Traefik's NGINX provider does so only from 3.7.5.
+		status := *pod.Status.DeepCopy()
+		markReady(&status, false)
+		return k.report(pod, status)
 	case pod.Spec.NodeName == "":
 		return api.Bind(ctx, &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Kind: "Node", Name: nodeName}}, metav1.CreateOptions{})
 	}
 	status, err := k.run(name, pod)
-	if err != nil || equality.Semantic.DeepEqual(status, pod.Status) {
+	if err != nil {
 		return err
+	}
+	return k.report(pod, status)
+}
+
+func (k *Kubelet) report(pod *corev1.Pod, status corev1.PodStatus) error {
+	if equality.Semantic.DeepEqual(status, pod.Status) {
+		return nil
 	}
 	pod = pod.DeepCopy()
 	pod.Status = status
-	_, err = api.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	_, err := k.loop.lab.Kube.CoreV1().Pods(pod.Namespace).UpdateStatus(k.loop.lab.ctx, pod, metav1.UpdateOptions{})
 	return err
 }
 

@@ -101,14 +101,17 @@ func podStatus(pod *corev1.Pod, address string, state corev1.ContainerState, rea
 	}
 	container := pod.Spec.Containers[0]
 	status.ContainerStatuses = []corev1.ContainerStatus{{Name: container.Name, Image: container.Image, State: state, Ready: ready}}
+	markReady(&status, ready)
+	return status
+}
 
+func markReady(status *corev1.PodStatus, ready bool) {
+	condition := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now()}
+	if ready {
+		condition.Status = corev1.ConditionTrue
+	}
 	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }
-	if ready != hasCondition(pod, corev1.PodReady) || !slices.ContainsFunc(status.Conditions, isReady) {
-		condition := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now()}
-		if ready {
-			condition.Status = corev1.ConditionTrue
-		}
+	if i := slices.IndexFunc(status.Conditions, isReady); i < 0 || status.Conditions[i].Status != condition.Status {
 		status.Conditions = append(slices.DeleteFunc(status.Conditions, isReady), condition)
 	}
-	return status
 }
