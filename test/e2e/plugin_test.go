@@ -69,6 +69,12 @@ func (filePlugin) VerifyWeight(ro rollout, _ int32, _ destinations) (types.RpcVe
 	return types.NotImplemented, types.RpcError{}
 }
 
+// weightFile returns a file for filePlugin. Call it before a controller starts, so that its folder goes only after that has stopped.
+func weightFile(t *testing.T) string {
+	t.Helper()
+	return filepath.Join(t.TempDir(), "weight")
+}
+
 func executable(a *scene.App) string {
 	self, err := os.Executable()
 	require.NoError(a.T, err)
@@ -95,12 +101,13 @@ func TestTheEngineExitsOnAPluginThatIsAbsent(t *testing.T) {
 
 func TestTheEnginePassesAHeaderStepThatIsNotVerified(t *testing.T) {
 	a := newApp(t)
+	file := weightFile(t)
 	listPlugins(a, "")
 	a.StartController(lab.ControllerOptions{Program: lab.StockController})
 	a.Ingress("public")
 	a.Annotations = "unverified: always"
 	a.Deploy(fmt.Sprintf("trafficRouting: {%s, managedRoutes: [{name: qa}], plugins: {example/file: %q}}, steps: [%s]",
-		viaPublic, filepath.Join(t.TempDir(), "weight"), headerStep("exact: insider")))
+		viaPublic, file, headerStep("exact: insider")))
 	a.Release("v2")
 	a.AwaitPause(1)
 	require.False(t, *a.Rollout().Status.Canary.Weights.Verified)
@@ -108,10 +115,10 @@ func TestTheEnginePassesAHeaderStepThatIsNotVerified(t *testing.T) {
 
 func TestARealPluginRunsBesideOurRouters(t *testing.T) {
 	a := newApp(t)
+	file := weightFile(t)
 	listPlugins(a, absentPlugin)
 	a.StartController(lab.ControllerOptions{})
 	public, main := a.Ingress("public"), a.Route("main")
-	file := filepath.Join(t.TempDir(), "weight")
 
 	// The mirror step is valid only because the plugin may provide it.
 	a.Start(fmt.Sprintf(`trafficRouting: {%s, managedRoutes: [{name: copy}], plugins: {example/file: %q}},
