@@ -106,7 +106,9 @@ func (p *parts) attachedManager(ctx context.Context) (*engine.Manager, error) {
 	}
 	legacyregistry.RawMustRegister(append(set.Collectors(), confirmer.Collectors()...)...)
 	leading.started = func(stop <-chan struct{}) {
-		if cache.WaitForCacheSync(stop, rollouts.Informer().HasSynced, services.Informer().HasSynced, replicaSets.Informer().HasSynced, wrapper.HasSynced) {
+		// A pod that the first decision does not see is not kept, so this names every cache that a snapshot reads.
+		if cache.WaitForCacheSync(stop, rollouts.Informer().HasSynced, experiments.Informer().HasSynced,
+			services.Informer().HasSynced, replicaSets.Informer().HasSynced, wrapper.HasSynced) {
 			set.Run(wait.ContextForChannel(stop))
 		}
 	}
