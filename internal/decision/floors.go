@@ -2,11 +2,11 @@ package decision
 
 import (
 	"fmt"
-	"maps"
 
 	"github.com/argoproj/argo-rollouts/utils/annotations"
 	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
@@ -52,25 +52,21 @@ func (s Snapshot) draining(next backends) sets.Set[string] {
 		}
 	}
 	if !s.observed() {
-		for hash, rs := range s.allReplicaSets() {
+		for hash, rs := range s.ReplicaSets {
 			if serving(rs) > 0 {
 				hashes.Insert(hash)
 			}
 		}
-		if hashes.Len() == 1 {
+		for _, rs := range s.ExperimentSets {
+			if serving(rs) > 0 {
+				hashes.Insert(replicasetutil.GetPodTemplateHash(rs))
+			}
+		}
+		if hashes.Len() == 1 && len(s.ExperimentSets) == 0 {
 			hashes.Delete(s.Rollout.Status.StableRS)
 		}
 	}
 	return hashes
-}
-
-func (s Snapshot) allReplicaSets() map[string]*appsv1.ReplicaSet {
-	all := map[string]*appsv1.ReplicaSet{}
-	for _, rs := range s.ExperimentSets {
-		all[replicasetutil.GetPodTemplateHash(rs)] = rs
-	}
-	maps.Copy(all, s.ReplicaSets)
-	return all
 }
 
 // serving counts the pods that are endpoints. With minReadySeconds that is more than are available.
@@ -106,7 +102,15 @@ func (s Snapshot) floors(desired Desired, asked int32, endpointsPending bool) (f
 	status, next := s.Rollout.Status, s.backends(desired, endpointsPending)
 	draining, weighted := s.draining(next), next.weighted()
 	_, shrunk := s.sizes(next)
-	for hash, rs := range s.allReplicaSets() {
+	keep := func(rs *appsv1.ReplicaSet, floor int32) {
+		if floor > 0 {
+			if floors == nil {
+				floors = map[string]int32{}
+			}
+			floors[rs.Name] = floor
+		}
+	}
+	for hash, rs := range s.ReplicaSets {
 		// The engine moves a selector and removes the pods in one pass, before any cache shows the move.
 		selected := hash == s.Services[s.strategy().CanaryService].Hash || hash == s.Services[s.strategy().StableService].Hash
 		floor := min(s.size(rs), serving(rs))
@@ -125,11 +129,13 @@ func (s Snapshot) floors(desired Desired, asked int32, endpointsPending bool) (f
 		default:
 			floor = 0
 		}
-		if floor > 0 {
-			if floors == nil {
-				floors = map[string]int32{}
-			}
-			floors[rs.Name] = floor
+		keep(rs, floor)
+	}
+	// Experiments with the same template have the same hash, so a weight on it keeps only the current one's pods.
+	for _, rs := range s.ExperimentSets {
+		current := !s.ExperimentKnown || s.Experiment != nil && metav1.IsControlledBy(rs, s.Experiment)
+		if hash := replicasetutil.GetPodTemplateHash(rs); draining.Has(hash) || current && weighted.Has(hash) {
+			keep(rs, min(s.size(rs), serving(rs)))
 		}
 	}
 	return floors

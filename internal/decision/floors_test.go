@@ -4,9 +4,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/argoproj/argo-rollouts/utils/annotations"
 	"github.com/stretchr/testify/assert"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
@@ -88,6 +92,38 @@ func TestARevisionThatKeepsAWeightLosesAFewPodsAtATime(t *testing.T) {
 	assert.Equal(t, int32(6), floor(pods("old", 8), settled, pods("old", 6), writtenAt(settle-1), written))
 	assert.Equal(t, int32(4), floor(pods("old", 8), settled, pods("old", 6), writtenAt(settle), written))
 	assert.Equal(t, time.Second, Decide(release(settled, pods("old", 3), writtenAt(settle-time.Second)), now).RetryAfter)
+}
+
+// Experiments with the same template have the same pod hash, which a revision can have too.
+func TestEachReplicaSetOfAnExperimentHasItsOwnFloor(t *testing.T) {
+	runs := func(name, hash string) edit {
+		return func(s *Snapshot) {
+			s.Experiment = &v1alpha1.Experiment{
+				ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)},
+				Status: v1alpha1.ExperimentStatus{
+					Phase: v1alpha1.AnalysisPhaseRunning, TemplateStatuses: []v1alpha1.TemplateStatus{{Name: "a", ServiceName: name, PodTemplateHash: hash}},
+				},
+			}
+			s.ExperimentSets = append(s.ExperimentSets, &appsv1.ReplicaSet{
+				ObjectMeta: metav1.ObjectMeta{
+					Name: name, Labels: map[string]string{v1alpha1.DefaultRolloutUniqueLabelKey: hash},
+					OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(s.Experiment, v1alpha1.SchemeGroupVersion.WithKind("Experiment"))},
+				},
+				Status: appsv1.ReplicaSetStatus{AvailableReplicas: 1},
+			})
+		}
+	}
+	for _, hash := range []string{"trial", "old", "new"} {
+		floors := func(edits ...edit) [2]int32 {
+			first := []edit{steps("{experiment: {templates: [{name: a, weight: 10}]}}"), at(0), runs("first", hash), settled}
+			all := Decide(release(append(first, edits...)...), now).Verdict.Floors
+			return [2]int32{all["first"], all["second"]}
+		}
+		assert.Equal(t, [2]int32{1, 0}, floors(), hash)
+		assert.Equal(t, [2]int32{1, 1}, floors(runs("second", hash), writtenAt(settle-1), written), hash)
+		assert.Equal(t, [2]int32{0, 1}, floors(runs("second", hash), writtenAt(settle), written), hash)
+		assert.Equal(t, [2]int32{1, 0}, floors(pods("new", 0), func(s *Snapshot) { s.Experiment, s.Observed = nil, Observed{} }), "%s, after a restart", hash)
+	}
 }
 
 func TestAScaleToZeroTakesTheTrafficFirst(t *testing.T) {

@@ -3,9 +3,11 @@ package e2e
 import (
 	"slices"
 	"testing"
+	"time"
 
 	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -14,6 +16,20 @@ import (
 )
 
 func withFlags(flags ...string) lab.ControllerOptions { return lab.ControllerOptions{Args: flags} }
+
+const (
+	routed = "trafficRouting: {" + viaMain + "}, "
+	// beforeExperiments are two steps that leave the canary one pod, and undelayed is an experiment whose pods only we keep.
+	beforeExperiments = routed + "steps: [{setCanaryScale: {replicas: 1}}, {pause: {}}, "
+	undelayed         = "{experiment: {scaleDownDelaySeconds: 0, templates: [{name: old, specRef: stable, weight: 10}, {name: new, specRef: canary, weight: 10}]}}, "
+)
+
+func throughExperiment(a *scene.App) {
+	a.T.Helper()
+	a.CLI("promote")
+	conclude(a, awaitShares(a))
+	a.AwaitPause(3)
+}
 
 // keeps checks that a version has so many ready pods, and that the controller is not about to remove one.
 func keeps(a *scene.App, version string, count int) {
@@ -27,7 +43,6 @@ func keeps(a *scene.App, version string, count int) {
 // The version's pods must all stay, also after a restart, and go once a controller has a short settle time.
 func TestPodsOutliveTheirTraffic(t *testing.T) {
 	t.Parallel()
-	const routed = "trafficRouting: {" + viaMain + "}, "
 	for name, row := range map[string]struct {
 		canary     string
 		act        func(a *scene.App)
@@ -46,10 +61,13 @@ func TestPodsOutliveTheirTraffic(t *testing.T) {
 			a.Promote(3)
 			a.AwaitSplit("main", "stable/100")
 		}, "v2", 2, 0},
-		"a promotion": {"scaleDownDelaySeconds: 1, " + scene.Canary(viaMain, 50), func(a *scene.App) { a.Finish(); awaitScaleDownDeadline(a) }, "v1", 4, 0},
-		"an experiment's end": {routed + "steps: [{setCanaryScale: {replicas: 1}}, {pause: {}}, " +
-			"{experiment: {scaleDownDelaySeconds: 0, templates: [{name: old, specRef: stable, weight: 10}, {name: new, specRef: canary, weight: 10}]}}, {pause: {}}]",
-			func(a *scene.App) { a.CLI("promote"); conclude(a, awaitShares(a)); a.AwaitPause(3) }, "v2", 2, 1},
+		"a promotion":         {"scaleDownDelaySeconds: 1, " + scene.Canary(viaMain, 50), func(a *scene.App) { a.Finish(); awaitScaleDownDeadline(a) }, "v1", 4, 0},
+		"an experiment's end": {beforeExperiments + undelayed + "{pause: {}}]", throughExperiment, "v2", 2, 1},
+		"a second experiment": {beforeExperiments + undelayed + "{pause: {}}, " + undelayed + "{pause: {}}]", func(a *scene.App) {
+			throughExperiment(a)
+			a.CLI("promote")
+			awaitShares(a)
+		}, "v2", 3, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := newApp(t)
@@ -68,6 +86,28 @@ func TestPodsOutliveTheirTraffic(t *testing.T) {
 			a.StartController(withFlags("--proxy-settle=1s"))
 			a.AwaitPods(row.version, row.left)
 		})
+	}
+}
+
+func TestPodsOutliveTheirTrafficWhicheverCacheFillsLast(t *testing.T) {
+	a := newApp(t)
+	a.Route("main")
+	controller := a.StartController(withFlags("--proxy-settle=1h"))
+	a.Start(beforeExperiments + undelayed + "{pause: {}}]")
+	throughExperiment(a)
+
+	gateway, err := a.Lab.NewGateway(a.Lab.Config.Host)
+	require.NoError(t, err)
+	for _, last := range []string{"experiments", "replicasets", "services", "routes"} {
+		controller.Kill()
+		gateway.Fail(func(call lab.Call) int {
+			if call.Verb == "list" && call.Resource == last {
+				time.Sleep(time.Second) // a slow answer
+			}
+			return 0
+		})
+		controller = a.StartController(lab.ControllerOptions{Server: gateway.URL, Args: []string{"--proxy-settle=1h"}})
+		keeps(a, "v2", 2)
 	}
 }
 
