@@ -21,6 +21,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CHANGELOG.md
       - docs/*.md
       - examples/*
       - manifests/*/**

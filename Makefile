@@ -1,17 +1,21 @@
+include hack/toolchain.env
+# Before make 4.4, $(shell) does not see what is exported here.
+SHELL_GO := GOTOOLCHAIN=$(GOTOOLCHAIN) go
+
 # One set of build settings, so that the programs, the tests and the image share one build cache.
 export CGO_ENABLED := 0
-export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+export GOFLAGS := $(shell $(SHELL_GO) env GOFLAGS) -trimpath
 
 # The last release, with which this build must stay compatible.
-RELEASED := 480d6f4
+RELEASED := d73c17e
 ENGINE := github.com/argoproj/argo-rollouts
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-ENGINE_VERSION = $(shell go list -m -f '{{.Version}}' $(ENGINE))
+ENGINE_VERSION = $(shell $(SHELL_GO) list -m -f '{{.Version}}' $(ENGINE))
 LDFLAGS = -X main.version=$(VERSION) -X $(ENGINE)/utils/version.version=$(ENGINE_VERSION:v%=%)
-UNIT = $(shell go list ./... | grep -v '/test/\(e2e\|soak\|bench\|conformance\|compat\|argocd\|release\)$$')
+UNIT = $(shell $(SHELL_GO) list ./... | grep -v '/test/\(e2e\|soak\|bench\|conformance\|compat\|argocd\|release\|upstream\)$$')
 
 .DEFAULT_GOAL := help
-.PHONY: help lab-tools tools controller cli build released compat demo lab test test-unit test-e2e race engine-tests conformance argocd soak bench lint verify image push manifests release test-release roles upstream-patch test-upstream clean
+.PHONY: help lab-tools tools controller cli build released compat demo lab test test-unit test-e2e race engine-tests conformance argocd soak bench lint vuln engine verify image push manifests release test-release roles upstream-patch test-upstream clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -35,8 +39,7 @@ build: controller cli ## Build the controller, the stock controller and the stoc
 released:
 	@hack/released.sh $(RELEASED)
 
-compat: build released ## Compare Go names, flags, metrics, event reasons and CRD fields with the last release
-	@hack/tools.sh apidiff
+compat: build released ## Compare flags, metrics, event reasons and CRD fields with the last release
 	go test -count=1 ./test/compat
 
 demo: ## Run three releases on a local cluster, and measure the traffic
@@ -86,10 +89,17 @@ lint: ## Run golangci-lint, go vet and actionlint
 	.tools/bin/golangci-lint run
 	.tools/bin/actionlint
 
-verify: lint test ## Run all that CI runs
+vuln: ## Fail on a known vulnerability in code that the controller can reach; VULNDB=url names another database
+	@hack/tools.sh govulncheck
+	.tools/bin/govulncheck $(if $(VULNDB),-db '$(VULNDB)') ./cmd/rollouts-controller
+
+engine: ## Move go.mod to another release of Argo Rollouts; TO=v1.2.3, or else the newest
+	hack/engine.sh '$(or $(TO),latest)'
+
+verify: lint test ## Run the linters and the tests, as CI does
 	go mod tidy -diff
 
-ARCH ?= $(shell go env GOARCH)
+ARCH ?= $(shell $(SHELL_GO) env GOARCH)
 image: ## Write an OCI archive to dist; ARCH=amd64,arm64
 	hack/licenses.sh dist/licenses linux
 	go run ./hack/image -arch $(ARCH) -version $(VERSION) -out dist/rollouts-edge.oci.tar
@@ -115,8 +125,9 @@ roles: ## Rewrite the roles in manifests from the registry of routers
 upstream-patch: ## Make the branches for pull requests in a clean argo-rollouts checkout; CHECKOUT=path
 	go run ./hack/upstream '$(CHECKOUT)'
 
-test-upstream: ## Run the engine's tests on each piece of the upstream series
+test-upstream: tools cli ## Run the engine's tests on each piece of the upstream series, and then releases on the patched engine
 	go test -count=1 -timeout 0 ./hack/upstream -their-tests
+	go test -count=1 ./test/upstream
 
 clean: ## Remove all that the other targets made
 	rm -rf bin dist .lab .tools

@@ -104,7 +104,7 @@ func (a *attachment) buildReconcilers(pass enginePass, build func() (reconcilers
 	}
 
 	steering, err := a.set.Begin(a.ctx, routers.Pass{
-		Release:    routers.Release{Rollout: ro, NewRS: *pass.newRS, StableRS: *pass.stableRS},
+		Rollout: ro, NewRS: *pass.newRS, StableRS: *pass.stableRS,
 		Experiment: *pass.experiment, Status: pass.status, Recorder: *pass.recorder, Others: others,
 	})
 	if err != nil {

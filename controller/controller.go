@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/argoproj/argo-rollouts/analysis"
 	engine "github.com/argoproj/argo-rollouts/controller"
 	"k8s.io/client-go/rest"
 )
@@ -36,6 +37,9 @@ type Options struct {
 	IngressAPIVersion                      string
 	ALBIngressClasses, NginxIngressClasses []string
 	SelfServiceNotifications               bool
+	// SharedSecretNamespace has the Secrets that any AnalysisRun may read, as far as SharedSecretMode allows.
+	SharedSecretNamespace string
+	SharedSecretMode      analysis.SharedSecretMode
 	// AnalysisOnly runs no rollout controller, and so no router.
 	AnalysisOnly bool
 }

@@ -38,7 +38,8 @@ type parts struct {
 	requests *metrics.K8sRequestsCountProvider
 	lease    *lease
 	// set is nil until the routers are attached.
-	set *routers.Set
+	set    *routers.Set
+	floors floors
 
 	kube      kubernetes.Interface
 	argo      versioned.Interface
@@ -66,7 +67,7 @@ func newParts(config *rest.Config, options Options) (*parts, error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, fmt.Errorf("making the API clients: %w", err)
 	}
-	p.kube = flooredClientset{pluginlessClientset{leasingClientset{p.kube, p.lease}}, &p.set}
+	p.kube = flooredClientset{pluginlessClientset{leasingClientset{p.kube, p.lease}}, &p.floors}
 	p.argo, p.dynamic = guardedClientset{p.argo, &p.set}, carryingClient{p.dynamic}
 
 	jobClient, _, err := metricproviders.GetAnalysisJobClientset(p.kube)
@@ -107,7 +108,7 @@ func (p *parts) analysisManager() *engine.Manager {
 		tolerant.NewTolerantAnalysisRunInformer(p.custom), tolerant.NewTolerantAnalysisTemplateInformer(p.custom),
 		tolerant.NewTolerantClusterAnalysisTemplateInformer(p.clusterCustom),
 		p.Resync, p.MetricsPort, p.HealthzPort, p.requests,
-		p.custom, p.clusterCustom, p.namespaced(), p.core, p.jobs)
+		p.custom, p.clusterCustom, p.namespaced(), p.core, p.jobs, p.SharedSecretNamespace, p.SharedSecretMode)
 }
 
 func (p *parts) rolloutManager(rollouts rolloutinformers.RolloutInformer, experiments rolloutinformers.ExperimentInformer, ingresses *ingressutil.IngressWrap) *engine.Manager {
@@ -131,5 +132,5 @@ func (p *parts) rolloutManager(rollouts rolloutinformers.RolloutInformer, experi
 		p.factory(p.kube, notifications, withName(record.NotificationConfigMap)), p.factory(p.kube, notifications, withName(record.NotificationSecret)),
 		p.Resync, p.InstanceID, p.MetricsPort, p.HealthzPort, p.requests, p.NginxIngressClasses, p.ALBIngressClasses,
 		p.custom, p.clusterCustom, istio, p.namespaced(), p.core, p.replicaSets, p.jobs,
-		p.EphemeralMetadataThreads, p.EphemeralMetadataPodRetries, p.SelfServiceNotifications)
+		p.EphemeralMetadataThreads, p.EphemeralMetadataPodRetries, p.SelfServiceNotifications, p.SharedSecretNamespace, p.SharedSecretMode)
 }

@@ -31,6 +31,7 @@ type hooks struct {
 	resolver    *rollout.TemplateRefResolver
 	services    *corelisters.ServiceLister
 	replicaSets *appslisters.ReplicaSetLister
+	recorder    *record.EventRecorder
 	// wrapFactory puts a function around the one that builds a pass's reconcilers.
 	wrapFactory func(around func(pass enginePass, build func() (reconcilers, error)) (reconcilers, error))
 }
@@ -74,6 +75,7 @@ func reachController[P any](controller *rollout.Controller, _ func(*P) (reconcil
 		resolver:    private[rollout.TemplateRefResolver](controller, "refResolver", &err),
 		services:    private[corelisters.ServiceLister](controller, "servicesLister", &err),
 		replicaSets: private[appslisters.ReplicaSetLister](controller, "replicaSetLister", &err),
+		recorder:    private[record.EventRecorder](controller, "recorder", &err),
 		wrapFactory: func(around func(enginePass, func() (reconcilers, error)) (reconcilers, error)) {
 			build := *factory
 			*factory = func(raw *P) (reconcilers, error) {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/rollouts-edge/rollouts-edge/internal/proxies"
 	"github.com/rollouts-edge/rollouts-edge/internal/registry"
+	"github.com/rollouts-edge/rollouts-edge/internal/report"
 	"github.com/rollouts-edge/rollouts-edge/rollout/routers"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
@@ -85,7 +86,7 @@ func (p *parts) attachedManager(ctx context.Context) (*engine.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	list, err := registry.Routers(core.Environment{
+	list, err := core.NewList(registry.All, core.Environment{
 		REST: config, Plugins: plugins, Ingresses: ingresses, Services: core.CachedServices(services.Lister()),
 		Namespace: p.Namespace, InstanceID: p.InstanceID, Concurrency: p.RoutingConcurrency,
 	})
@@ -93,10 +94,9 @@ func (p *parts) attachedManager(ctx context.Context) (*engine.Manager, error) {
 		return nil, fmt.Errorf("making the routers: %w", err)
 	}
 	set, err := routers.NewSet(routers.Config{
-		Routers: list, Rollouts: rollouts.Informer(), Services: services.Informer(), ReplicaSets: replicaSets.Lister(), ReplicaSetEvents: replicaSets.Informer(),
-		RolloutClient: argo.ArgoprojV1alpha1(), ExperimentClient: argo.ArgoprojV1alpha1(), EndpointSlices: kube.DiscoveryV1(), Pods: kube.CoreV1(),
-		Recorder: routers.NewRecorder(ctx, kube.CoreV1()), Queue: hooks.queue,
-		Settle: p.ProxySettle, Experiments: experiments.Informer().GetStore(), Proxies: confirmer,
+		Routers: list, Rollouts: rollouts.Informer(), Services: services.Informer(), ReplicaSets: replicaSets, Experiments: experiments.Informer().GetStore(),
+		Kube: kube, Argo: argo.ArgoprojV1alpha1(), Recorder: report.NewRecorder(ctx, kube.CoreV1()), EngineRecorder: *hooks.recorder, Queue: hooks.queue,
+		Settle: p.ProxySettle, Proxies: confirmer,
 	})
 	if err == nil && ingresses != nil {
 		_, err = wrapper.Informer().AddEventHandler(ingresses.Handler(set.Changed))
@@ -112,7 +112,8 @@ func (p *parts) attachedManager(ctx context.Context) (*engine.Manager, error) {
 			set.Run(wait.ContextForChannel(stop))
 		}
 	}
-	p.set = set
+	p.set, p.floors.of = set, set.FloorOf
+	*hooks.recorder = flooredRecorder{*hooks.recorder, &p.floors}
 	attach(ctx, hooks, set, p.argo.ArgoprojV1alpha1(), ingresses)
 	return manager, nil
 }

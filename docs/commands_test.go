@@ -2,8 +2,8 @@ package docs
 
 import (
 	"os/exec"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +13,25 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/internal/proxies"
 	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 )
+
+const releaseWorkflow = "../.github/workflows/release.yaml"
+
+// toolchain returns the setting of GOTOOLCHAIN that the build uses.
+func toolchain(t *testing.T) string {
+	t.Helper()
+	const file = "../hack/toolchain.env"
+	return regexp.MustCompile(`GOTOOLCHAIN=\S+`).FindString(read(t, file)[file])
+}
+
+func TestTheVersionsInTheManualAreThoseOfTheBuild(t *testing.T) {
+	files := read(t, "../go.mod", "../Dockerfile", "../README.md", "install.md", "reference.md", "figures.md")
+	engine := regexp.MustCompile(`argoproj/argo-rollouts (\S+)`).FindStringSubmatch(files["../go.mod"])[1]
+	for _, page := range []string{"../README.md", "install.md", "reference.md", "figures.md"} {
+		assert.True(t, strings.Contains(files[page], engine), "%s does not name Argo Rollouts %s", page, engine) //nolint:testifylint // a failure should not print the page
+	}
+	assert.Contains(t, files["../README.md"], toolchain(t))
+	assert.Contains(t, files["../Dockerfile"], "golang:"+strings.TrimPrefix(toolchain(t), "GOTOOLCHAIN=go")+" ")
+}
 
 // A command for a cluster is run by the page's guide, which fails unless it has run them all.
 func TestEveryCommandIsCheckedOrRunByAGuide(t *testing.T) {
@@ -30,10 +49,12 @@ func TestEveryCommandIsCheckedOrRunByAGuide(t *testing.T) {
 				case words[0] == "make":
 					out, err := exec.CommandContext(t.Context(), "make", append([]string{"-C", "..", "--dry-run"}, words[1:]...)...).CombinedOutput()
 					require.NoError(t, err, "%s: %s", page, out)
-				case words[0] == "go":
-					assert.Equal(t, "go install ./cmd/rollouts-controller\n", line, "that is the one which an end-to-end test runs")
+				case words[0] == "cosign" || words[0] == "gh":
+					assert.Contains(t, read(t, releaseWorkflow)[releaseWorkflow], line, "these need the network, so the release runs them")
+				case slices.Contains(words[:min(2, len(words))], "go"):
+					assert.Equal(t, toolchain(t)+" go install ./cmd/rollouts-controller\n", line, "that is the one which an end-to-end test runs")
 				default:
-					assert.True(t, strings.Contains(guides, `Guide("`+filepath.Base(page)), "%s: no test runs %s", page, line) //nolint:testifylint // a failure should not print the tests
+					assert.True(t, strings.Contains(guides, `Guide("`+page), "%s: no test runs %s", page, line) //nolint:testifylint // a failure should not print the tests
 				}
 			}
 		}

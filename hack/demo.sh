@@ -2,6 +2,7 @@
 # Installs and builds what the demo needs, and nothing else, and runs it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+source hack/toolchain.env
 
 stage() {
   local began=$SECONDS

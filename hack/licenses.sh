@@ -3,6 +3,7 @@
 # go-licenses adds the source of a module whose licence asks for that, and fails on one that it does not know.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+source hack/toolchain.env
 out=$1
 shift
 hack/tools.sh go-licenses

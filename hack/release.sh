@@ -2,6 +2,7 @@
 # Writes the files of a release to dist/release. It publishes nothing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+source hack/toolchain.env
 version=$1 image=$2
 out=dist/release
 if [[ ! $version =~ ^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$ ]]; then

@@ -2,6 +2,7 @@
 # Takes the last release out of this repository's history and builds it, for the upgrade and compatibility tests.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+source hack/toolchain.env
 commit=$1
 dir=.tools/released
 

@@ -2,6 +2,7 @@
 # Links the named programs into .tools/bin, and installs the pinned ones that are missing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+source hack/toolchain.env
 tools=$PWD/.tools
 mkdir -p "$tools/bin"
 
@@ -18,7 +19,6 @@ declare -A package=(
   [goreleaser]=goreleaser=2.11.2
   [syft]=syft=1.44.0
   [skopeo]=skopeo=1.22.0
-  [golangci-lint]=golangci-lint=2.12.2
   [actionlint]=actionlint=1.7.12
 )
 # What hack/controlplane can build when there is no conda client.
@@ -28,9 +28,10 @@ declare -A go_package=(
   [kube-controller-manager]=k8s.io/kubernetes/cmd/kube-controller-manager
   [kubectl]=k8s.io/kubernetes/cmd/kubectl
 )
-# What Go always installs.
+# What Go always installs. A program that reads Go source must be built with our toolchain.
 declare -A go_tool=(
-  [apidiff]=golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
+  [golangci-lint]=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+  [govulncheck]=golang.org/x/vuln/cmd/govulncheck@v1.10.0
   [go-licenses]=github.com/google/go-licenses/v2@v2.0.1
 )
 missing=()
@@ -61,6 +62,15 @@ from_go() {
   IFS=. read -r _ minor _ <<<"$version"
   go -C hack/controlplane build -o "$tools/bin/$1" \
     -ldflags "-X $flags.gitVersion=$version -X $flags.gitMajor=1 -X $flags.gitMinor=$minor" "${go_package[$1]}"
+}
+
+go_install() {
+  local dir=$tools/go/$1-${go_tool[$1]##*@}-$GOTOOLCHAIN
+  if [[ ! -x $dir/$1 ]]; then
+    say "building ${go_tool[$1]}"
+    GOBIN=$dir go install "${go_tool[$1]}" || return
+  fi
+  ln -sf "$dir/$1" "$tools/bin/$1"
 }
 
 from_system() {
@@ -100,7 +110,7 @@ for program in "$@"; do
   elif [[ $program == promtool ]]; then
     unpack_promtool || missing+=("promtool: put it on PATH; it comes with Prometheus")
   elif [[ -v go_tool[$program] ]]; then
-    [[ -x $tools/bin/$program ]] || GOBIN=$tools/bin go install "${go_tool[$program]}" || missing+=("$program: GOBIN=$tools/bin go install ${go_tool[$program]}")
+    go_install "$program" || missing+=("$program: go install ${go_tool[$program]}")
   elif [[ -n $conda ]]; then
     from_conda "$program" || missing+=("$program: $(basename "$conda") create -p DIR -c conda-forge ${package[$program]}")
   elif [[ -v go_package[$program] ]]; then

@@ -4,6 +4,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/argoproj/argo-rollouts/analysis"
 	engine "github.com/argoproj/argo-rollouts/controller"
 	"github.com/argoproj/argo-rollouts/rollout"
 	"github.com/argoproj/argo-rollouts/utils/defaults"
@@ -48,6 +49,9 @@ func (s *settings) registerProcess(flags *pflag.FlagSet) {
 	flags.StringVar(&s.InstanceID, "instance-id", "", "Serve only the objects that are labelled with this controller instance")
 	flags.StringSliceVar(&s.controllers, "controllers", nil, "Run only these controllers; 'analysis' is the one choice")
 	flags.BoolVar(&s.SelfServiceNotifications, "self-service-notification-enabled", false, "Read notification settings from each Rollout's namespace too")
+	flags.StringVar(&s.SharedSecretNamespace, "analysis-shared-secret-namespace", "", "Namespace whose Secrets an AnalysisRun in any namespace may read")
+	flags.StringVar((*string)(&s.SharedSecretMode), "analysis-shared-secret-mode", string(analysis.DefaultSharedSecretMode),
+		"Which of those Secrets: LabelFilter for the labelled ones, or AllSecrets")
 	flags.StringVar(&s.logLevel, "loglevel", "info", "Log level: debug, info, warn or error")
 	flags.StringVar(&s.logFormat, "logformat", "", "Log format: text or json")
 	flags.IntVar(&s.klogLevel, "kloglevel", 0, "Verbosity of the Kubernetes client's log")

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/argoproj/argo-rollouts/analysis"
 	engine "github.com/argoproj/argo-rollouts/controller"
 	"github.com/argoproj/argo-rollouts/pkg/signals"
 	logutil "github.com/argoproj/argo-rollouts/utils/log"
@@ -77,6 +79,10 @@ func (s *settings) complete(kubeconfig clientcmd.ClientConfig) (err error) {
 	}
 	if _, err := proxies.Parse(s.Proxies, registry.ProxyKinds()); err != nil {
 		return err
+	}
+	s.SharedSecretMode = cmp.Or(s.SharedSecretMode, analysis.DefaultSharedSecretMode)
+	if !analysis.ValidSharedSecretMode(s.SharedSecretMode) {
+		return fmt.Errorf("--analysis-shared-secret-mode is %q; give %s or %s", s.SharedSecretMode, analysis.SharedSecretModeLabelFilter, analysis.SharedSecretModeAllSecrets)
 	}
 	for _, name := range s.controllers {
 		if name != "analysis" {

@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/install"
-	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
@@ -48,27 +47,25 @@ func addFiles(commit string) change {
 	}
 }
 
-// copyGo copies our files that match a pattern, tests too, to the same paths under their module. The exceptions are starts of file names.
-func copyGo(pattern string, except ...string) change {
+// copyPackage copies one of our packages whole, with its tests, to the same path under their module.
+func copyPackage(dir string) change {
 	return func(theirs *tree, ours string) error {
-		found, err := filepath.Glob(filepath.Join(ours, pattern))
-		if err != nil || len(found) == 0 {
-			return fmt.Errorf("this repository has no %s; run make in its top folder", pattern)
-		}
-		for _, file := range found {
-			if slices.ContainsFunc(except, func(start string) bool { return strings.HasPrefix(filepath.Base(file), start) }) {
-				continue
+		source := os.DirFS(filepath.Join(ours, dir))
+		err := fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
 			}
-			source, err := os.ReadFile(file)
+			content, err := fs.ReadFile(source, name)
 			if err == nil {
-				source, err = asTheirs(path.Dir(pattern), source)
-			}
-			if err == nil {
-				err = theirs.create(path.Join(path.Dir(pattern), filepath.Base(file)), source)
+				content, err = asTheirs(name, content)
 			}
 			if err != nil {
-				return fmt.Errorf("%s: %w", file, err)
+				return err
 			}
+			return theirs.create(path.Join(dir, name), content)
+		})
+		if err != nil {
+			return fmt.Errorf("copying %s; run make in this repository's top folder: %w", dir, err)
 		}
 		return nil
 	}
@@ -77,11 +74,16 @@ func copyGo(pattern string, except ...string) change {
 // theirNames replaces our module and the names that carry this project's.
 var theirNames = strings.NewReplacer(
 	ourModule+"/", theirModule+"/", routing.Domain, "traffic.rollouts.argoproj.io", core.FieldManager, "argo-rollouts-traffic",
-	"rollouts_edge_", "rollout_traffic_", "RolloutsEdge", "InProcess",
+	"rollouts_edge_", "rollout_traffic_", "X-Rollouts-Edge-", "X-Argo-Rollouts-",
 )
 
-func asTheirs(dir string, source []byte) ([]byte, error) {
-	return omit([]byte(theirNames.Replace(string(source))), slices.Concat(omitted[""], omitted[dir]))
+// asTheirs formats Go source again, since its imports sort otherwise under their module.
+func asTheirs(name string, content []byte) ([]byte, error) {
+	content = []byte(theirNames.Replace(string(content)))
+	if path.Ext(name) != ".go" {
+		return content, nil
+	}
+	return format.Source(content)
 }
 
 // movePackage moves one of their packages, and updates its importers.
@@ -140,26 +142,6 @@ func requireModules(modules ...string) change {
 		theirs.write("go.mod", modfile.Format(to.Syntax))
 		theirs.write("go.sum", []byte(strings.Join(sums, "")))
 		return nil
-	}
-}
-
-// register grants a router's permissions, and gives it its line in the registry.
-func register(router core.Registration) change {
-	return func(theirs *tree, ours string) error {
-		if err := grant(router.Permissions)(theirs, ours); err != nil {
-			return err
-		}
-		const name = "internal/registry/registry.go"
-		source, err := os.ReadFile(filepath.Join(ours, name))
-		if err != nil {
-			return err
-		}
-		for _, later := range registry.All[1+slices.IndexFunc(registry.All, func(each core.Registration) bool { return each.Package == router.Package }):] {
-			source = regexp.MustCompile(`(?m)^.*\b`+later.Package+`("|\.\w+,)\n`).ReplaceAll(source, nil)
-		}
-		source, err = asTheirs(path.Dir(name), source)
-		theirs.write(name, source)
-		return err
 	}
 }
 

@@ -24,10 +24,6 @@ func fixes() []commit {
 			inPass("reconcileStableAndCanaryService").insertBefore("IsDynamicallyRollingBackToStable",
 				"if c.pauseContext != nil && c.pauseContext.IsAborted() {\n// reconcileTrafficRouting moves the canary Service to stable, once its weight is off.\nreturn nil\n}\n"),
 		}},
-		{"abort-with-delay", []change{
-			abortWeight.insertAfter("max", "if delay, given := defaults.GetAbortScaleDownDelaySecondsOrDefault(rollout); given && delay != nil {\n"+
-				"// NewRS keeps its pods until stableRS is whole, so it cannot set the pace.\ncanaryReplicas = min(canaryReplicas, expectedCanaryReplicas)\n}"),
-		}},
 		{"abort-with-min-pods", []change{
 			abortWeight.insertAfter("trafficWeightToReplicas", "stepReplicas = CheckMinPodsPerReplicaSet(rollout, stepReplicas)"),
 		}},

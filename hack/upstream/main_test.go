@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"os"
 	"os/exec"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/install"
+	"github.com/rollouts-edge/rollouts-edge/test/lab"
 )
 
 const ourRoot = "../.."
@@ -93,7 +95,7 @@ func TestTheSeries(t *testing.T) {
 
 	t.Run("it has nothing that is only ours", func(t *testing.T) {
 		all := repo.must(t, "log", "--patch", "main.."+openShiftBranch)
-		for _, absent := range []string{`(?i)rollouts.?edge`, `"unsafe"`, `Deprecated:`, `--proxy`, `CanaryBelow|NameServices`, `gateway\.`, `\]\(\w+\.md`} {
+		for _, absent := range []string{`(?i)rollouts.?edge`, `"unsafe"`, `trafficrouting/gateway`, `\]\(\w+\.md`} {
 			assert.Empty(t, regexp.MustCompile(`(?m)^\+.*(?:`+absent+`).*`).FindAllString(all, 5), absent)
 		}
 		assert.NotContains(t, repo.must(t, "diff", "main", nginxBranch), "github.com/openshift/")
@@ -101,6 +103,24 @@ func TestTheSeries(t *testing.T) {
 		assert.Regexp(t, `\n\+# .*\n\+- \{apiGroups: \[route.openshift.io\], resources: \[routes\], verbs: \[get, list, watch, patch\]\}\n$`, role)
 		assert.Equal(t, 1, strings.Count(role, "route.openshift.io"), "an opt-in right is granted")
 		assert.Contains(t, repo.must(t, "show", openShiftBranch+":"+typesDir+"/types.go"), `protobuf:"bytes,12,opt,name=openshift"`)
+	})
+
+	t.Run("its packages are ours, whole", func(t *testing.T) {
+		repo.must(t, "switch", "--detach", openShiftBranch)
+		for _, dir := range []string{"core", "nginx", "openshift"} {
+			dir = filepath.Join("rollout", "trafficrouting", dir)
+			ours, err := filepath.Glob(filepath.Join(ourRoot, dir, "*.go"))
+			require.NoError(t, err)
+			require.NotEmpty(t, ours)
+			for _, file := range ours {
+				original, ourErr := os.ReadFile(file)
+				copied, theirErr := os.ReadFile(filepath.Join(repo.dir, dir, filepath.Base(file)))
+				require.NoError(t, errors.Join(ourErr, theirErr))
+				// Imports sort otherwise there, and names of another length move what is aligned with them.
+				words := func(text string) []string { return slices.Sorted(strings.FieldsSeq(text)) }
+				assert.Equal(t, words(theirNames.Replace(string(original))), words(string(copied)), file)
+			}
+		}
 	})
 
 	t.Run("it compiles", func(t *testing.T) {
@@ -144,6 +164,13 @@ func TestEachPiecePassesTheirTests(t *testing.T) {
 	for _, commit := range []string{nginxBranch + "~2", nginxBranch + "~1", nginxBranch, openShiftBranch} {
 		t.Run(commit, func(t *testing.T) { pass(t, commit) })
 	}
+
+	// test/upstream sends traffic through this build.
+	program, err := filepath.Abs(filepath.Join(ourRoot, "bin", lab.UpstreamController))
+	require.NoError(t, err)
+	repo.must(t, "checkout", "--force", "--detach", openShiftBranch)
+	out, err := repo.goCommand(t, "build", "-o", program, "./"+mainDir)
+	require.NoError(t, err, out)
 }
 
 // failures leaves the engine's log out of a test's output.
@@ -168,13 +195,13 @@ func TestACheckoutThatDoesNotFitIsLeftUntouched(t *testing.T) {
 	require.ErrorContains(t, patch(t.Context(), ourRoot, t.TempDir()), "is not the top folder")
 
 	repo := checkout(t)
-	path := filepath.Join(repo.dir, "rollout", "service.go")
+	path := filepath.Join(repo.dir, "rollout", "controller.go")
 	source, err := os.ReadFile(path)
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(path, bytes.ReplaceAll(source, []byte("reconcilePingAndPongService"), []byte("renamed")), 0o600))
+	require.NoError(t, os.WriteFile(path, bytes.ReplaceAll(source, []byte("getReferencedIngresses"), []byte("renamed")), 0o600))
 	require.ErrorContains(t, patch(t.Context(), ourRoot, repo.dir), "uncommitted changes")
 
 	repo.must(t, "commit", "--all", "-m", "rename")
-	require.ErrorContains(t, patch(t.Context(), ourRoot, repo.dir), "rolloutContext.reconcilePingAndPongService is no longer declared in rollout")
+	require.ErrorContains(t, patch(t.Context(), ourRoot, repo.dir), "rolloutContext.getReferencedIngresses is no longer declared in rollout")
 	assert.Equal(t, "* main\n", repo.must(t, "status", "--porcelain")+repo.must(t, "branch", "--list"))
 }

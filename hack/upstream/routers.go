@@ -1,7 +1,6 @@
 package main
 
 import (
-	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/nginx"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/openshift"
 )
@@ -20,23 +19,15 @@ var (
 // nginxRouter is three commits, each of which compiles.
 func nginxRouter() []commit {
 	return []commit{{"planner", []change{
-		copyGo("internal/block/*.go"),
-		copyGo("pkg/apis/routing/routing.go"),
-		copyGo("rollout/trafficrouting/core/*.go", "marker"),
+		copyPackage("internal/block"),
+		copyPackage("pkg/apis/routing"),
+		copyPackage("rollout/trafficrouting/core"),
 	}}, {"nginx-plan", []change{
 		movePackage("rollout/trafficrouting/nginx", "rollout/trafficrouting/legacy/nginx"),
-		copyGo("pkg/apis/routing/nginx*.go"),
-		copyGo("rollout/trafficrouting/nginx/*.go", "marker"),
+		copyPackage("rollout/trafficrouting/nginx"),
 		declaration{typesDir, "NginxTrafficRouting"}.addField("// StableIngressSelector picks further stable Ingresses by label\n// +optional\n" +
 			"StableIngressSelector *metav1.LabelSelector `json:\"stableIngressSelector,omitempty\" protobuf:\"bytes,NEXT,opt,name=stableIngressSelector\"`"),
 	}}, {"nginx-router", []change{
-		register(nginx.Registration),
-		copyGo("rollout/routers/*.go", "floors", "proxies"),
-		copyGo("internal/decision/*.go", "floors", "proxies", "progress"),
-		copyGo("internal/report/*.go"),
-		copyGo("internal/view/pass.go"),
-		copyGo("internal/view/experiment.go"),
-
 		validateCanary.narrow("InvalidSetHeaderRouteTrafficPolicy", "(trafficRouting == nil || trafficRouting.Nginx == nil)"),
 
 		declaration{"rollout", "reconcilerBase"}.addField("// inProcess is nil until EnableRouters is called\ninProcess *inProcessRouters"),
@@ -45,15 +36,15 @@ func nginxRouter() []commit {
 		inPass("getRolloutValidationErrors").insertBefore("ValidateRollout", "if err := c.inProcess.validate(c.rollout); err != nil {\nreturn err\n}"),
 		inPass("getRolloutReferencedResources").replace("ValidateRolloutNginxIngressesConfig", "err = c.validateLegacyNginx()"),
 		inPass("getReferencedIngresses").narrow("getReferencedNginxIngresses", "!c.inProcess.servesNginx()"),
-		inPass("reconcileStableAndCanaryService").insertBefore("IsDynamicallyRollingBackToStable", "if c.inProcess.holdsSelector(c.rollout) {\nreturn nil\n}\n"),
-		inPass("reconcilePingAndPongService").narrow("ensureSVCTargets", "!c.inProcess.holdsSelector(c.rollout)"),
-		inPass("reconcile").narrow("syncReplicasOnly", "!c.inProcess.needsWholePass(c.rollout)"),
+		declaration{"rollout", "Controller.syncHandler"}.insertAfter("rolloutsLister", "c.inProcess.handBack(namespace, name, rollout)"),
+		declaration{"rollout", "rolloutContext"}.addField("// weightUnverified is whether a traffic router has said so in this pass.\nweightUnverified bool"),
+		reconcileTraffic.insertAfter("VerifyWeight", "weightVerified = c.verifiedByAll(weightVerified)"),
 
 		newCommand.insertBefore("NewLeaderElectionOptions", "var routingConcurrency int"),
 		newCommand.insertBefore("Run", "errors.CheckError(cm.EnableRouters(ctx, config, mode, routingConcurrency))"),
 		newCommand.insertBefore("DefaultIngressThreads", `command.Flags().IntVar(&routingConcurrency, "routing-concurrency", 32, "Writes in flight for one traffic router of one Rollout")`),
 
-		grant(registry.Shared),
+		grant(nginx.Registration.Permissions),
 		addPage("nginx.md", "nginx-ingresses.md", "NGINX with many Ingresses"),
 	}}}
 }
@@ -61,10 +52,9 @@ func nginxRouter() []commit {
 func openShiftRouter() commit {
 	const noOpenShift = "canary.TrafficRouting.OpenShift == nil"
 	return commit{"openshift-router", []change{
-		copyGo("pkg/apis/routing/openshift*.go"),
-		copyGo("internal/watched/*.go"),
-		copyGo("rollout/trafficrouting/openshift/*.go", "marker"),
-		register(openshift.Registration),
+		copyPackage("internal/watched"),
+		copyPackage("rollout/trafficrouting/openshift"),
+		grant(openshift.Registration.Permissions),
 		requireModules("github.com/openshift/api", "github.com/openshift/client-go"),
 
 		declaration{typesDir, "RolloutTrafficRouting"}.addField("// OpenShift holds the configuration to route traffic on OpenShift Routes\n" +

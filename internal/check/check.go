@@ -19,7 +19,6 @@ import (
 
 	"github.com/rollouts-edge/rollouts-edge/internal/registry"
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
-	"github.com/rollouts-edge/rollouts-edge/rollout/routers"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -95,12 +94,12 @@ func (w *world) environment() (core.Environment, error) {
 }
 
 // routers returns the controller's routers, over these objects.
-func (w *world) routers() (routers.List, error) {
+func (w *world) routers() (core.List, error) {
 	env, err := w.environment()
 	if err != nil {
 		return nil, err
 	}
-	return registry.Routers(env)
+	return core.NewList(registry.All, env)
 }
 
 // carriedRollout converts a Rollout as the controller's cache does.
@@ -115,7 +114,7 @@ func carriedRollout(raw *unstructured.Unstructured) (*v1alpha1.Rollout, error) {
 }
 
 // specFaults returns the faults of the spec alone: ours, or else the engine's.
-func specFaults(list routers.List, ro *v1alpha1.Rollout) field.ErrorList {
+func specFaults(list core.List, ro *v1alpha1.Rollout) field.ErrorList {
 	if errs := append(routing.CheckReserved(ro), list.ValidateSpec(ro)...); len(errs) > 0 {
 		return errs
 	}

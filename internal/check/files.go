@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/registry"
-	"github.com/rollouts-edge/rollouts-edge/rollout/routers"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/openshift"
 )
@@ -64,14 +63,14 @@ func Files(ctx context.Context, options FileOptions) (*FileReport, error) {
 
 func (r *FileReport) add(finding Finding) { r.Findings = append(r.Findings, finding) }
 
-func (r *FileReport) check(ctx context.Context, l *loaded, list routers.List, each sourcedRollout, weight *int32) {
+func (r *FileReport) check(ctx context.Context, l *loaded, list core.List, each sourcedRollout, weight *int32) {
 	ro := each.rollout
 	faults := specFaults(list, ro)
 	for _, fault := range faults {
 		r.add(each.finding(Error, reasonInvalid, fault.Error()))
 	}
 	if list.NamesNoRouter(ro) {
-		r.add(each.finding(Warning, routers.ReasonNoRouter, "trafficRouting names no router, so no step moves traffic; add one, or remove trafficRouting"))
+		r.add(each.finding(Warning, core.ReasonNoRouter, "trafficRouting names no router, so no step moves traffic; add one, or remove trafficRouting"))
 	}
 	if len(faults) > 0 || !list.Serves(ro) {
 		return

@@ -25,7 +25,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/registry"
-	"github.com/rollouts-edge/rollouts-edge/rollout/routers"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -150,7 +149,7 @@ func (r *LiveReport) note(severity, reason, message string) {
 	r.Findings = append(r.Findings, Finding{Severity: severity, Reason: reason, Message: message})
 }
 
-func (r *LiveReport) fill(ctx context.Context, list routers.List, ro *v1alpha1.Rollout, unread []string) {
+func (r *LiveReport) fill(ctx context.Context, list core.List, ro *v1alpha1.Rollout, unread []string) {
 	faults := list.ValidateSpec(ro)
 	for _, fault := range faults {
 		r.note(Error, reasonInvalid, fault.Error())
@@ -162,7 +161,7 @@ func (r *LiveReport) fill(ctx context.Context, list routers.List, ro *v1alpha1.R
 		r.note(Error, reasonInvalid, invalid.Message)
 	}
 	if list.NamesNoRouter(ro) {
-		r.note(Warning, routers.ReasonNoRouter, routers.NoRouterMessage)
+		r.note(Warning, core.ReasonNoRouter, core.NoRouterMessage)
 	}
 	weights := ptr.Deref(ro.Status.Canary.Weights, v1alpha1.TrafficWeights{})
 	asked := 100 * float64(weights.Canary.Weight) / float64(weightutil.MaxTrafficWeight(ro))

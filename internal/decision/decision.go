@@ -18,6 +18,8 @@ type Decision struct {
 	Desired Desired
 	Verdict Verdict
 	Report  Report
+	// Resizes has what we must store on each ReplicaSet whose floor has fallen, by its name.
+	Resizes map[string]Resize
 	// Probe is what must be asked of the EndpointSlices.
 	Probe Probe
 	// Question is what must be asked of the proxies.
@@ -102,6 +104,7 @@ func Decide(s Snapshot, now time.Time) Decision {
 	v.ExperimentUnserved = s.passesUnserved()
 	v.Pods = s.pods(asked, weight)
 	v.Floors = s.floors(d.Desired, asked, endpoints.pending)
+	d.Resizes = s.resizes(d.Desired, v.Floors)
 	v.Weights, v.Unverified = s.statusWeights(d.Desired.Target, v.HoldSelector, endpoints.pending)
 
 	d.Question = s.question(s.Observed)
@@ -179,7 +182,7 @@ func (s Snapshot) holdsStep(weight int32, inStep, endpointsPending bool) bool {
 
 // holdsSelector reports whether moving the canary Service would give a revision traffic that it cannot take, or has not earned.
 func (s Snapshot) holdsSelector(asked, weight int32) bool {
-	stableServes := CanServe(s.Rollout, s.stableRS())
+	stableServes := canServe(s.Rollout, s.stableRS())
 	switch {
 	case s.stableRS() == nil:
 		return false

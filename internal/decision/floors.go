@@ -8,7 +8,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
@@ -87,7 +86,7 @@ func (s Snapshot) sizes(next backends) (sizes map[string]int32, shrunk bool) {
 	sizes = map[string]int32{}
 	for hash := range next.weighted() {
 		if rs := s.ReplicaSets[hash]; rs != nil {
-			sizes[hash] = ptr.Deref(rs.Spec.Replicas, 1)
+			sizes[hash] = storedSize(rs)
 			shrunk = shrunk || sizes[hash] < s.Observed.sizes[hash]
 		}
 	}
@@ -156,7 +155,7 @@ func (s Snapshot) paced(pods int32, justShrunk bool) int32 {
 
 // size returns a ReplicaSet's size, less its part of a scale-down that the user or an HPA has asked for since it was last scaled.
 func (s Snapshot) size(rs *appsv1.ReplicaSet) int32 {
-	size := ptr.Deref(rs.Spec.Replicas, 1)
+	size := storedSize(rs)
 	if sizedFor, known := annotations.GetDesiredReplicasAnnotation(rs); known && sizedFor > s.replicas() {
 		scaled := int32(int64(size) * int64(s.replicas()) / int64(sizedFor)) //nolint:gosec // it is below the size
 		return min(size, s.replicas(), max(scaled, 1))

@@ -24,9 +24,9 @@ type Pods struct {
 // weightOfOnePod is the least weight for which the engine keeps a pod.
 const weightOfOnePod = 1
 
-// KeepsStablePod reports whether stable must keep a pod at any weight. With no endpoint on the
+// keepsStablePod reports whether stable must keep a pod at any weight. With no endpoint on the
 // stable Service NGINX answers 503 even at 100% canary, and so does a Route that something resets.
-func KeepsStablePod(ro *v1alpha1.Rollout) bool {
+func keepsStablePod(ro *v1alpha1.Rollout) bool {
 	return ro.Spec.Strategy.Canary.DynamicStableScale && !rolloututil.IsFullyPromoted(ro)
 }
 
@@ -34,7 +34,7 @@ func (s Snapshot) pods(asked, weight int32) (pods Pods) {
 	if s.stepping() {
 		pods.CanaryScale, pods.CanaryScaleStep = s.bridgedScale()
 	}
-	if s.stableRS() == nil || !KeepsStablePod(s.Rollout) {
+	if s.stableRS() == nil || !keepsStablePod(s.Rollout) {
 		return pods
 	}
 	aborted := core.Aborted(s.Rollout)

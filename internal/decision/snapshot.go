@@ -134,7 +134,7 @@ func ready(rs *appsv1.ReplicaSet) int32 {
 	return rs.Status.AvailableReplicas
 }
 
-// CanServe reports whether traffic may be sent back to a ReplicaSet: it has a ready pod, or none is wanted.
-func CanServe(ro *v1alpha1.Rollout, rs *appsv1.ReplicaSet) bool {
+// canServe reports whether traffic may be sent back to a ReplicaSet: it has a ready pod, or none is wanted.
+func canServe(ro *v1alpha1.Rollout, rs *appsv1.ReplicaSet) bool {
 	return rs != nil && (ready(rs) > 0 || defaults.GetReplicasOrDefault(ro.Spec.Replicas) == 0)
 }

@@ -58,7 +58,7 @@ func (s Snapshot) weight(asked int32, endpointsPending bool) int32 {
 		// Stable gets traffic back only as its pods return.
 		return s.withinPods(canary, max(weight, min(current, s.maxWeight()-s.capacity(stable))))
 	}
-	if weight == 0 && ready(canary) > 0 && !CanServe(s.Rollout, stable) {
+	if weight == 0 && ready(canary) > 0 && !canServe(s.Rollout, stable) {
 		return current // the canary has the only ready pods
 	}
 	return weight

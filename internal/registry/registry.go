@@ -1,4 +1,4 @@
-// Package registry lists the routers. The controller, check, the roles and the upstream branch all learn of them here.
+// Package registry lists the routers. The controller, check and the roles all learn of them here.
 package registry
 
 import (
@@ -18,20 +18,6 @@ var All = []core.Registration{
 	nginx.Registration,
 	openshift.Registration,
 	gateway.HTTPRoutes, gateway.GRPCRoutes,
-}
-
-// Routers builds each router that can run in an environment.
-func Routers(env core.Environment) (routers []core.Router, err error) {
-	for _, each := range All {
-		router, err := each.New(env)
-		if err != nil {
-			return nil, err
-		}
-		if router != nil {
-			routers = append(routers, router)
-		}
-	}
-	return routers, nil
 }
 
 // Resource returns a router's own kind, or nil.

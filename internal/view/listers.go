@@ -24,8 +24,7 @@ type Rollouts interface {
 	HoldsSelector(*v1alpha1.Rollout) bool
 	// NeedsWholePass reports whether a pass that only scales would do harm.
 	NeedsWholePass(*v1alpha1.Rollout) bool
-	// Wanted returns the size that the engine wants for a ReplicaSet which is kept at its floor.
-	Wanted(*v1alpha1.Rollout, *appsv1.ReplicaSet) (size int32, kept bool)
+	Serves(*v1alpha1.Rollout) bool
 }
 
 // Services shows a canary Service whose selector is held as if it had moved. The engine moves one only if its lister shows another.
@@ -63,7 +62,7 @@ func (l namespaceServices) Get(name string) (*corev1.Service, error) {
 }
 
 // ReplicaSets hides the annotation by which the engine tells a change of replicas. It sets that again when it next scales.
-// A ReplicaSet that is kept at its floor is shown Scaled.
+// It shows each ReplicaSet of our Rollouts Scaled.
 func ReplicaSets(lister appslisters.ReplicaSetLister, rollouts Rollouts) appslisters.ReplicaSetLister {
 	return replicaSetLister{lister, rollouts}
 }
@@ -86,20 +85,35 @@ func (l namespaceReplicaSets) List(selector labels.Selector) ([]*appsv1.ReplicaS
 	all, err := l.ReplicaSetNamespaceLister.List(selector)
 	for i, rs := range all {
 		owner := metav1.GetControllerOfNoCopy(rs)
-		if owner == nil || defaults.GetReplicasOrDefault(rs.Spec.Replicas) == 0 {
+		if owner == nil || defaults.GetReplicasOrDefault(rs.Spec.Replicas) == 0 && rs.Status.Replicas == 0 {
 			continue
 		}
 		ro := l.rollouts.Cached(types.NamespacedName{Namespace: rs.Namespace, Name: owner.Name})
 		if ro == nil || ro.UID != owner.UID {
 			continue
 		}
-		if size, kept := l.rollouts.Wanted(ro, rs); kept {
-			all[i] = Scaled(ro, rs, size)
+		if l.rollouts.Serves(ro) {
+			all[i] = Scaled(rs)
 		}
-		if annotations.ReplicasAnnotationsNeedUpdate(rs, defaults.GetReplicasOrDefault(ro.Spec.Replicas)) && l.rollouts.NeedsWholePass(ro) {
+		if decision.WantedSize(rs) > 0 && annotations.ReplicasAnnotationsNeedUpdate(rs, defaults.GetReplicasOrDefault(ro.Spec.Replicas)) && l.rollouts.NeedsWholePass(ro) {
 			all[i] = all[i].DeepCopy()
 			delete(all[i].Annotations, annotations.DesiredReplicasAnnotation)
 		}
 	}
 	return all, err
+}
+
+// Scaled returns a ReplicaSet as it would be with no floor: at the size that the engine asked for, and with no pod beyond that.
+// The engine reads these numbers for the Rollout's status, its health, its progress deadline and its next step.
+func Scaled(rs *appsv1.ReplicaSet) *appsv1.ReplicaSet {
+	size := decision.WantedSize(rs)
+	if size == defaults.GetReplicasOrDefault(rs.Spec.Replicas) && rs.Status.Replicas <= size {
+		return rs
+	}
+	rs = rs.DeepCopy()
+	rs.Spec.Replicas = &size
+	for _, pods := range []*int32{&rs.Status.Replicas, &rs.Status.FullyLabeledReplicas, &rs.Status.ReadyReplicas, &rs.Status.AvailableReplicas} {
+		*pods = min(*pods, size)
+	}
+	return rs
 }

@@ -92,15 +92,6 @@ func (p Pass) StableWeight(weight int32) {
 	}
 }
 
-// Scaled returns a copy of a ReplicaSet at a lower size. The engine also wants no more pods available than that, unless it is the stable one.
-func Scaled(ro *v1alpha1.Rollout, rs *appsv1.ReplicaSet, size int32) *appsv1.ReplicaSet {
-	rs = rs.DeepCopy()
-	if rs.Spec.Replicas = &size; replicasetutil.GetPodTemplateHash(rs) != ro.Status.StableRS {
-		rs.Status.AvailableReplicas = min(rs.Status.AvailableReplicas, size)
-	}
-	return rs
-}
-
 // Message takes our part off status.message.
 func (p Pass) Message() {
 	p.Rollout.Status.Message, _ = decision.SplitMessage(p.Rollout.Status.Message)

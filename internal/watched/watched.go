@@ -57,6 +57,8 @@ type Objects[T core.Object] struct {
 	api API[T]
 	// scope is the controller's namespace, or "" for all.
 	scope string
+	// fixed, if set, stands for every namespace, and nothing is watched.
+	fixed *core.Cache[T]
 
 	mu         sync.Mutex
 	namespaces map[string]*namespace[T]
@@ -81,10 +83,25 @@ func New[T core.Object](api API[T], scope string) *Objects[T] {
 	return &Objects[T]{api: api, scope: scope, namespaces: map[string]*namespace[T]{}}
 }
 
+// Fixed returns objects that were read once, for previews. It takes them over.
+func Fixed[T core.Object](api API[T], objects []T) (*Objects[T], error) {
+	fixed, err := core.NewCache(api.Kind, nil, api.Keys)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		api.Slim(object)
+	}
+	return &Objects[T]{api: api, fixed: fixed}, fixed.Load(objects...)
+}
+
 // Need has a Rollout's namespace watched, and returns its objects or why they cannot be had. It waits a while
 // for the first list only if told to. With ErrLoading it may return the objects that Rollouts hold, and no others.
 // Changes to objects that the selector picks, or picked, wake the Rollout.
 func (o *Objects[T]) Need(ctx context.Context, rollout types.NamespacedName, selector labels.Selector, wait bool) (*core.Cache[T], error) {
+	if o.fixed != nil {
+		return o.fixed, nil
+	}
 	o.mu.Lock()
 	ns := o.join(rollout)
 	ns.users[rollout.Name] = selector

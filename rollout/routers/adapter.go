@@ -30,15 +30,11 @@ const (
 	maxWaiters    = 3
 )
 
-// Release is a Rollout with its two ReplicaSets. Either may be nil, and they are one once it is promoted.
-type Release struct {
-	Rollout         *v1alpha1.Rollout
-	NewRS, StableRS *appsv1.ReplicaSet
-}
-
 // Pass is the engine's state at the point where it builds its reconcilers. It must be the pass's private copies.
 type Pass struct {
-	Release
+	Rollout *v1alpha1.Rollout
+	// Either ReplicaSet may be nil, and they are one once the Rollout is promoted.
+	NewRS, StableRS *appsv1.ReplicaSet
 	// Experiment is the Rollout's current one, or nil.
 	Experiment *v1alpha1.Experiment
 	// Status is the status that the engine is building.
@@ -46,10 +42,6 @@ type Pass struct {
 	Recorder record.EventRecorder
 	// Others are the reconcilers of the Rollout's other routers and plugins.
 	Others []trafficrouting.TrafficRoutingReconciler
-	// Settled, if set, is called each time that the weights in Status are final.
-	//
-	// Deprecated: Begin itself keeps a stable pod at full weight, which is what this was for.
-	Settled func()
 }
 
 // Steering is what the engine must go on with, for the rest of the pass.
@@ -59,16 +51,6 @@ type Steering struct {
 	NewRS       *appsv1.ReplicaSet
 	Experiment  *v1alpha1.Experiment
 }
-
-// CanServe reports whether traffic may be sent back to a ReplicaSet: it has a ready pod, or none is wanted.
-//
-// Deprecated: Begin itself keeps an abort from moving the canary Service to such a ReplicaSet.
-func CanServe(ro *v1alpha1.Rollout, rs *appsv1.ReplicaSet) bool { return decision.CanServe(ro, rs) }
-
-// KeepsStablePod reports whether stable must keep a pod at any weight.
-//
-// Deprecated: Begin itself keeps that pod.
-func KeepsStablePod(ro *v1alpha1.Rollout) bool { return decision.KeepsStablePod(ro) }
 
 // adapter is the one reconciler that the engine sees. It writes nothing itself: it answers from the
 // decision, and gives the Rollout's other routers the decision's weight in place of the engine's.
@@ -116,14 +98,7 @@ func (s *Set) Begin(ctx context.Context, engine Pass) (Steering, error) {
 	if experiment = experiment.DeepCopy(); a.decision.Verdict.ExperimentUnserved {
 		experiment.Status.Phase = v1alpha1.AnalysisPhaseInconclusive
 	}
-	return Steering{Reconcilers: []trafficrouting.TrafficRoutingReconciler{a}, Recorder: quietRecorder{EventRecorder: a.Recorder, keeps: a.keeps}, NewRS: a.view.NewRS, Experiment: experiment}, nil
-}
-
-// keeps reports whether the engine's last update of a ReplicaSet was held at its floor.
-func (a *adapter) keeps(replicaSet string) bool {
-	known, _ := a.mem.read(a.Rollout.UID)
-	_, kept := known.wanted[replicaSet]
-	return kept
+	return Steering{Reconcilers: []trafficrouting.TrafficRoutingReconciler{a}, Recorder: quietRecorder{a.Recorder}, NewRS: a.view.NewRS, Experiment: experiment}, nil
 }
 
 // decide uses the time of the last reconciliation, so that the engine never acts on a timeout of which the user was not told.
@@ -230,9 +205,6 @@ func (a *adapter) VerifyWeight(int32, ...v1alpha1.WeightDestination) (*bool, err
 	}
 	a.announce(weights)
 	a.Status.Canary.Weights = &weights
-	if a.Settled != nil {
-		a.Settled()
-	}
 	a.view.StableWeight(verdict.Pods.StableWeight)
 	if verdict.Pods.CanaryBelow != nil {
 		a.view.CanaryBelow(*verdict.Pods.CanaryBelow)

@@ -28,6 +28,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/yaml"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/proxies"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/nginx"
 )
@@ -112,9 +113,9 @@ func newStage(t *testing.T) *stage {
 	require.NoError(t, err)
 	s.ingresses = &admitting{IngressInterface: kube.NetworkingV1().Ingresses("shop")}
 	s.Set, err = NewSet(Config{
-		Routers:  List{counting{nginx.NewRouter(nginx.Config{Client: s.ingresses, Ingresses: cache, Services: core.CachedServices(services.Lister())}), &s.plans}},
-		Rollouts: custom.Argoproj().V1alpha1().Rollouts().Informer(), Services: services.Informer(), ReplicaSets: native.Apps().V1().ReplicaSets().Lister(),
-		RolloutClient: s.argo.ArgoprojV1alpha1(), EndpointSlices: kube.DiscoveryV1(), Pods: kube.CoreV1(), Recorder: s.events, Queue: idleQueue{},
+		Routers:  core.List{counting{nginx.New(core.Environment{Ingresses: cache, Services: core.CachedServices(services.Lister())}, s.ingresses), &s.plans}},
+		Rollouts: custom.Argoproj().V1alpha1().Rollouts().Informer(), Services: services.Informer(), ReplicaSets: native.Apps().V1().ReplicaSets(),
+		Kube: kube, Argo: s.argo.ArgoprojV1alpha1(), Recorder: s.events, Queue: idleQueue{}, Proxies: proxies.New(proxies.Config{}),
 	})
 	require.NoError(t, err)
 	_, err = ingresses.AddEventHandler(cache.Handler(s.Changed))
@@ -139,7 +140,7 @@ func (s *stage) patch(patch string) {
 func (s *stage) pass() (weight int32, verified bool, took time.Duration) {
 	start, status := time.Now(), &v1alpha1.RolloutStatus{}
 	steering, err := s.Begin(s.t.Context(), Pass{
-		Release: Release{s.Cached(nameOf(s.rollout)).DeepCopy(), s.sets["new"].DeepCopy(), s.sets["old"].DeepCopy()}, Status: status, Recorder: silentRecorder{},
+		Rollout: s.Cached(nameOf(s.rollout)).DeepCopy(), NewRS: s.sets["new"].DeepCopy(), StableRS: s.sets["old"].DeepCopy(), Status: status, Recorder: silentRecorder{},
 	})
 	adapter := steering.Reconcilers[0]
 	assert.NoError(s.t, errors.Join(err, adapter.UpdateHash("new", "old"), adapter.SetWeight(0))) //nolint:testifylint // workers call this, and require is for the test's own goroutine
@@ -189,9 +190,9 @@ type counting struct {
 	plans *atomic.Int32
 }
 
-func (c counting) Reconciler(ctx context.Context, pass core.Pass) core.Reconciler {
+func (c counting) Apply(ctx context.Context, pass core.Pass, target core.Target) core.Outcome {
 	c.plans.Add(1)
-	return c.Router.Reconciler(ctx, pass)
+	return c.Router.Apply(ctx, pass, target)
 }
 
 func TestOnlyNewsThatChangesTheDecisionIsPlannedAtOnce(t *testing.T) {

@@ -47,14 +47,14 @@ func (s *Set) probe(ctx context.Context, name types.NamespacedName) (bool, error
 func (s *Set) whyMisled(ctx context.Context, namespace string, asked decision.Probe) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	endpointSlices, err := s.config.EndpointSlices.EndpointSlices(namespace).List(ctx, metav1.ListOptions{
+	endpointSlices, err := s.config.Kube.DiscoveryV1().EndpointSlices(namespace).List(ctx, metav1.ListOptions{
 		LabelSelector: fmt.Sprintf("%s in (%s)", discoveryv1.LabelServiceName, strings.Join(asked.Services, ",")),
 	})
 	if err != nil {
 		return "", err
 	}
 	// Pods come second, so that one made between the two calls is not taken for a stranger.
-	pods, err := s.config.Pods.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: asked.Pods})
+	pods, err := s.config.Kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: asked.Pods})
 	if err != nil {
 		return "", err
 	}

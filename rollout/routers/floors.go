@@ -1,17 +1,24 @@
 package routers
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
-	"maps"
+	"fmt"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
+	"github.com/argoproj/argo-rollouts/utils/annotations"
+	"github.com/argoproj/argo-rollouts/utils/conditions"
+	"github.com/argoproj/argo-rollouts/utils/defaults"
+	enginerecord "github.com/argoproj/argo-rollouts/utils/record"
+	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/rollouts-edge/rollouts-edge/internal/view"
+	"github.com/rollouts-edge/rollouts-edge/internal/decision"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -19,80 +26,112 @@ const kindExperiment = "Experiment"
 
 var errDraining = errors.New("its pods stay until the proxies have stopped sending them requests")
 
-// UpdateReplicaSet sends one of the engine's updates, with a size no lower than the ReplicaSet's floor. The engine
-// removes pods in no other way. It is then shown the size that it wanted, so that no step waits, until the floor is gone.
-func (s *Set) UpdateReplicaSet(rs *appsv1.ReplicaSet, send func(*appsv1.ReplicaSet) (*appsv1.ReplicaSet, error)) (*appsv1.ReplicaSet, error) {
+// Floor is how far one of a served Rollout's ReplicaSets may be scaled down now.
+type Floor struct {
+	// Stored is the ReplicaSet as the cache has it.
+	Stored   *appsv1.ReplicaSet
+	size     int32
+	snapshot decision.Snapshot
+}
+
+// FloorOf returns a ReplicaSet's floor, or nil if the ReplicaSet is the engine's alone.
+func (s *Set) FloorOf(namespace, name string) *Floor {
+	rs, err := s.config.ReplicaSets.Lister().ReplicaSets(namespace).Get(name)
+	if err != nil {
+		return nil // it is too new to have had traffic
+	}
 	ro := s.rolloutOf(rs)
 	if ro == nil || ro.DeletionTimestamp != nil || !s.Serves(ro) {
-		return send(rs)
+		return nil
 	}
-	wanted, floor := ptr.Deref(rs.Spec.Replicas, 1), s.verdict(ro).Floors[rs.Name]
-	if wanted >= floor {
-		reply, err := send(rs)
-		if err == nil {
-			s.noteWanted(ro, rs.Name, nil)
+	snapshot, d := s.decide(ro)
+	return &Floor{rs, d.Verdict.Floors[name], snapshot}
+}
+
+// Allows returns a Conflict for a size below the floor. An Experiment fails on any other error, and tries again each second on this one.
+func (f *Floor) Allows(size int32) error {
+	if f == nil || size >= f.size {
+		return nil
+	}
+	return apierrors.NewConflict(appsv1.Resource("replicasets"), f.Stored.Name, errDraining)
+}
+
+// Records reports whether a lower size can be recorded for later. Only the Rollout's own ReplicaSets are shown to the engine by their record.
+func (f *Floor) Records() bool {
+	return f != nil && metav1.IsControlledBy(f.Stored, f.snapshot.Rollout)
+}
+
+// Resize returns what to store when the engine asks for a size.
+func (f *Floor) Resize(wanted int32) decision.Resize {
+	return f.snapshot.Resize(f.Stored, wanted, f.size)
+}
+
+// SizePatch is the part of a ReplicaSet that scaling changes, as a merge patch.
+type SizePatch struct {
+	Metadata struct {
+		ResourceVersion string             `json:"resourceVersion,omitempty"`
+		Annotations     map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		Replicas *int32 `json:"replicas,omitempty"`
+	} `json:"spec"`
+}
+
+// PatchFor returns the patch that stores a Resize.
+func PatchFor(resize decision.Resize) (patch SizePatch) {
+	patch.Spec.Replicas = &resize.Size
+	patch.Metadata.Annotations = map[string]*string{core.RecordKey: nil}
+	if resize.Record != "" {
+		patch.Metadata.Annotations[core.RecordKey] = &resize.Record
+	}
+	return patch
+}
+
+// scaleDown finishes what a floor has put off. The engine cannot be left to do it, since it scales nothing while it is paused.
+func (s *Set) scaleDown(ctx context.Context, name types.NamespacedName) (bool, error) {
+	ro := s.Cached(name)
+	if ro == nil || ro.DeletionTimestamp != nil || !s.Serves(ro) {
+		return true, nil
+	}
+	snapshot, d := s.decide(ro)
+	var errs []error
+	for _, rs := range snapshot.ReplicaSets {
+		if resize, due := d.Resizes[rs.Name]; due {
+			errs = append(errs, s.resize(ctx, ro, rs, resize))
 		}
-		return reply, err
 	}
-	if !metav1.IsControlledBy(rs, ro) {
-		// An Experiment fails on any other error, and tries again each second on this one.
-		return nil, apierrors.NewConflict(appsv1.Resource("replicasets"), rs.Name, errDraining)
+	return true, errors.Join(errs...)
+}
+
+func (s *Set) resize(ctx context.Context, ro *v1alpha1.Rollout, rs *appsv1.ReplicaSet, resize decision.Resize) error {
+	patch, replicas := PatchFor(resize), defaults.GetReplicasOrDefault(ro.Spec.Replicas)
+	patch.Metadata.ResourceVersion = rs.ResourceVersion
+	// The floor has allowed for the user's own scale-down, and must not do so twice.
+	if sizedFor, _ := annotations.GetDesiredReplicasAnnotation(rs); sizedFor > replicas {
+		patch.Metadata.Annotations[annotations.DesiredReplicasAnnotation] = ptr.To(fmt.Sprint(replicas))
 	}
-	kept := rs.DeepCopy()
-	kept.Spec.Replicas = &floor
-	// The engine drops the deadline with the last pod. Without it, scaleDownDelaySeconds would start over.
-	const deadline = v1alpha1.DefaultReplicaSetScaleDownDeadlineAnnotationKey
-	if stored, err := s.config.ReplicaSets.ReplicaSets(rs.Namespace).Get(rs.Name); err == nil && wanted == 0 && stored.Annotations[deadline] != "" {
-		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, deadline, stored.Annotations[deadline])
+	body, _ := json.Marshal(patch) // strings and numbers always encode
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err := s.config.Kube.AppsV1().ReplicaSets(rs.Namespace).Patch(ctx, rs.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: core.FieldManager})
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return nil // the watch will bring the newer one
 	}
-	reply, err := send(kept)
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("scaling ReplicaSet %q down: %w", rs.Name, err)
 	}
-	s.noteWanted(ro, rs.Name, &wanted)
-	return view.Scaled(ro, reply, wanted), nil
-}
-
-// noteWanted notes the size that the engine was refused, or with nil that it was not. An update that
-// changes nothing stored makes no event, so the engine is woken to go on from what it is now shown.
-func (s *Set) noteWanted(ro *v1alpha1.Rollout, replicaSet string, size *int32) {
-	s.remember(nameOf(ro)).update(ro.UID, func(next *state) {
-		last, had := next.wanted[replicaSet]
-		if had == (size != nil) && last == ptr.Deref(size, 0) {
-			return
-		}
-		wanted := map[string]int32{}
-		maps.Copy(wanted, next.wanted)
-		if delete(wanted, replicaSet); size != nil {
-			wanted[replicaSet] = *size
-		}
-		next.wanted = wanted
-		s.config.Queue.AddAfter(nameOf(ro).String(), 0)
-	})
-}
-
-// stillWanted returns the sizes that a floor still stands above.
-func stillWanted(wanted, floors map[string]int32) map[string]int32 {
-	wanted = maps.Clone(wanted)
-	maps.DeleteFunc(wanted, func(name string, size int32) bool { return floors[name] <= size })
-	return wanted
-}
-
-// Wanted returns the size that the engine wants for a ReplicaSet which is kept at its floor.
-func (s *Set) Wanted(ro *v1alpha1.Rollout, rs *appsv1.ReplicaSet) (size int32, kept bool) {
-	mem := s.recall(nameOf(ro))
-	if mem == nil {
-		return 0, false
+	if was := ptr.Deref(rs.Spec.Replicas, 1); resize.Size != was {
+		revision, _ := replicasetutil.Revision(rs)
+		s.config.EngineRecorder.Eventf(ro.DeepCopy(), enginerecord.EventOptions{EventReason: conditions.ScalingReplicaSetReason},
+			conditions.ScalingReplicaSetMessage, "down", rs.Name, revision, was, resize.Size)
 	}
-	known, _ := mem.read(ro.UID)
-	size, kept = known.wanted[rs.Name]
-	return size, kept && ptr.Deref(rs.Spec.Replicas, 1) <= known.decision.Verdict.Floors[rs.Name]
+	return nil
 }
 
 // rolloutOf returns the Rollout that controls a ReplicaSet, itself or through an Experiment, or nil.
 func (s *Set) rolloutOf(rs metav1.Object) *v1alpha1.Rollout {
 	owner := metav1.GetControllerOfNoCopy(rs)
-	if owner != nil && owner.Kind == kindExperiment && s.config.Experiments != nil {
+	if owner != nil && owner.Kind == kindExperiment {
 		item, _, _ := s.config.Experiments.GetByKey(rs.GetNamespace() + "/" + owner.Name) // an in-memory store never fails
 		if ex, ok := item.(metav1.Object); ok {
 			owner = metav1.GetControllerOfNoCopy(ex)

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/decision"
 	"github.com/rollouts-edge/rollouts-edge/internal/report"
@@ -33,7 +32,7 @@ func (s *Set) reconcile(ctx context.Context, name types.NamespacedName) (bool, e
 	known := last
 	findings, _ := s.release(ctx, ro, mem)
 	if s.NamesNoRouter(ro) {
-		findings = append(findings, core.Finding{Reason: ReasonNoRouter, Message: NoRouterMessage})
+		findings = append(findings, core.Finding{Reason: core.ReasonNoRouter, Message: core.NoRouterMessage})
 	}
 
 	if s.Serves(ro) {
@@ -47,7 +46,6 @@ func (s *Set) reconcile(ctx context.Context, name types.NamespacedName) (bool, e
 	mem.events.Warn(ro, append(findings, known.decision.Report.Findings...), known.observed.Writing() || s.Serves(ro) && known.decision.Desired.Action == decision.Leave)
 	mem.update(ro.UID, func(next *state) {
 		next.reconciled = known.reconciled
-		next.wanted = stillWanted(next.wanted, known.decision.Verdict.Floors)
 		if subject := known.decision.Probe.Subject; subject != next.answer.Subject {
 			next.answer = decision.Endpoints{Subject: subject, Since: known.decidedAt}
 			s.probes.Forget(name)
@@ -57,6 +55,9 @@ func (s *Set) reconcile(ctx context.Context, name types.NamespacedName) (bool, e
 		mem.published = make(chan struct{})
 	})
 	s.reports.Add(name)
+	if len(known.decision.Resizes) > 0 {
+		s.scaleDowns.Add(name)
+	}
 	if s.Serves(ro) && !reflect.DeepEqual(last.decision.Verdict, known.decision.Verdict) {
 		s.config.Queue.AddAfter(name.String(), 0)
 	}
@@ -97,22 +98,14 @@ func (s *Set) steer(ctx context.Context, snapshot decision.Snapshot, mem *memory
 			s.retry(nameOf(ro), busy)
 			continue
 		}
-		verified := false
 		outcome := s.call(ro, mem, router, fmt.Sprint("weight ", desired.Weight), func(pass core.Pass) core.Outcome {
 			if desired.Action == decision.Withdraw {
-				outcome := router.Withdraw(ctx, pass)
-				verified = outcome.Verified()
-				return outcome
+				return router.Withdraw(ctx, pass)
 			}
-			pass.CanaryReady = desired.CanaryReady
-			pass.Pods = ptr.To(snapshot.ReadyPods())
-			reconciler := router.Reconciler(ctx, pass)
-			_ = reconciler.SetWeight(desired.Weight, desired.Additional...) // the outcome has each failure
-			answer, err := reconciler.VerifyWeight(desired.Weight, desired.Additional...)
-			verified = err == nil && ptr.Deref(answer, true)
-			return reconciler.Outcome()
+			pass.CanaryReady, pass.Pods = desired.CanaryReady, snapshot.ReadyPods()
+			return router.Apply(ctx, pass, desired.Target)
 		})
-		outcomes[router.Type()], inStep = outcome, inStep && verified
+		outcomes[router.Type()], inStep = outcome, inStep && outcome.Verified()
 	}
 	return outcomes, inStep
 }
@@ -126,10 +119,10 @@ func (s *Set) release(ctx context.Context, ro *v1alpha1.Rollout, mem *memory) (f
 		}
 		outcome := s.call(ro, mem, router, "back to stable", func(pass core.Pass) core.Outcome { return router.Release(ctx, pass) })
 		findings = append(findings, decision.Findings(outcome)...)
-		if !outcome.Verified() || outcome.Writing || outcome.RetryAfter > 0 {
+		if !outcome.Done() {
 			done = false
-		} else if forgetter, ok := router.(core.Forgetter); ok {
-			forgetter.Forget(nameOf(ro))
+		} else {
+			router.Forget(nameOf(ro))
 		}
 	}
 	return findings, done
@@ -170,7 +163,7 @@ func (s *Set) finalize(ctx context.Context, name types.NamespacedName) (bool, er
 	s.config.Proxies.Forget(name)
 	outlives := slices.ContainsFunc(s.List, func(router core.Router) bool { return router.Outlives(name) })
 	if outlives {
-		live, err := s.config.RolloutClient.Rollouts(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+		live, err := s.config.Argo.Rollouts(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return false, fmt.Errorf("checking whether the Rollout is deleted: %w", err)
 		}
@@ -184,9 +177,7 @@ func (s *Set) finalize(ctx context.Context, name types.NamespacedName) (bool, er
 		}
 	}
 	for _, router := range s.List {
-		if forgetter, ok := router.(core.Forgetter); ok {
-			forgetter.Forget(name)
-		}
+		router.Forget(name)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

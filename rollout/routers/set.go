@@ -1,3 +1,8 @@
+// Package routers runs the in-process routers as one unit beside the engine. It reads the caches
+// into a snapshot, gives the decision on that to the routers, and tells the engine and the user what came of it.
+//
+// It does not know how it is attached. The engine calls Validate before its own
+// validation and Begin where it builds its reconcilers; the leader calls Run.
 package routers
 
 import (
@@ -7,42 +12,40 @@ import (
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	rolloutclient "github.com/argoproj/argo-rollouts/pkg/client/clientset/versioned/typed/rollouts/v1alpha1"
+	enginerecord "github.com/argoproj/argo-rollouts/utils/record"
 	log "github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/types"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	discoveryclient "k8s.io/client-go/kubernetes/typed/discovery/v1"
-	appslisters "k8s.io/client-go/listers/apps/v1"
+	appsinformers "k8s.io/client-go/informers/apps/v1"
+	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/proxies"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 // Config is what a Set works with.
 type Config struct {
-	Routers List
-	// Rollouts and Services are the engine's informers, not yet started.
+	Routers core.List
+	// These are the engine's informers, not yet started.
 	Rollouts, Services cache.SharedIndexInformer
-	ReplicaSets        appslisters.ReplicaSetLister
-	// ReplicaSetEvents is the informer behind ReplicaSets. Without it, a change of pods counts only at the engine's next pass.
-	ReplicaSetEvents cache.SharedInformer
-	RolloutClient    rolloutclient.RolloutsGetter
-	// ExperimentClient notes on an Experiment that it was served. Without it, a restart can forget that.
-	ExperimentClient rolloutclient.ExperimentsGetter
-	EndpointSlices   discoveryclient.EndpointSlicesGetter
-	Pods             coreclient.PodsGetter
-	Recorder         record.EventRecorder
+	ReplicaSets        appsinformers.ReplicaSetInformer
+	Experiments        cache.Store
+
+	Kube kubernetes.Interface
+	Argo rolloutclient.ArgoprojV1alpha1Interface
+	// Recorder is for our own events. EngineRecorder is for those that we send in the engine's place, which may trigger a notification.
+	Recorder       record.EventRecorder
+	EngineRecorder enginerecord.EventRecorder
 	// Queue is the engine's queue of Rollouts.
 	Queue Queue
 
-	// Settle is how long pods outlive their traffic. It takes effect where the engine's updates pass through UpdateReplicaSet.
+	// Settle is how long pods outlive their traffic.
 	Settle time.Duration
-	// Experiments is the engine's cache of them. Without it, an Experiment's pods are not kept.
-	Experiments cache.Store
-	// Proxies, if set, must confirm before a step passes or a pod goes.
-	Proxies Proxies
+	// Proxies has those that must confirm before a step passes or a pod goes.
+	Proxies *proxies.Confirmer
 }
 
 // Queue takes the keys of Rollouts. Its rate-limited add is left out on purpose:
@@ -55,12 +58,12 @@ type workQueue = workqueue.TypedRateLimitingInterface[types.NamespacedName]
 
 // Set is the routers at work in a controller.
 type Set struct {
-	List
+	core.List
 	config    Config
 	services  core.Services
 	selectors selectors
 	// Each kind of work has a queue of its own, so that no slow call stands before an abort.
-	reconciles, probes, reports workQueue
+	reconciles, probes, reports, scaleDowns workQueue
 	// waiters holds a place for each worker of the engine that waits for writes, and storers for each write to a status.
 	waiters, storers chan struct{}
 
@@ -74,13 +77,10 @@ func NewSet(config Config) (*Set, error) {
 		limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](20*time.Millisecond, 2*time.Second)
 		return workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[types.NamespacedName]{Name: name})
 	}
-	if config.Proxies == nil {
-		config.Proxies = noProxies{}
-	}
 	s := &Set{
 		List: config.Routers, config: config, rollouts: map[types.NamespacedName]*memory{},
 		services:   core.CachedServices(corelisters.NewServiceLister(config.Services.GetIndexer())),
-		reconciles: queue("TrafficRouting"), probes: queue("TrafficEndpoints"), reports: queue("TrafficStatus"),
+		reconciles: queue("TrafficRouting"), probes: queue("TrafficEndpoints"), reports: queue("TrafficStatus"), scaleDowns: queue("TrafficScaleDown"),
 		waiters: make(chan struct{}, maxWaiters), storers: make(chan struct{}, maxStorers),
 	}
 	return s, s.watch()
@@ -91,7 +91,7 @@ func (s *Set) Run(ctx context.Context) {
 	var group sync.WaitGroup
 	for _, router := range s.List {
 		group.Go(func() {
-			if err := core.Recovering(func() error { return router.Run(ctx, s.Changed) }); err != nil {
+			if err := core.Recovering(func() error { router.Run(ctx, s.Changed); return nil }); err != nil {
 				log.WithField("router", router.Type()).Errorf("The router's watch has stopped: %v", err)
 			}
 		})
@@ -100,6 +100,7 @@ func (s *Set) Run(ctx context.Context) {
 	group.Go(func() { work(ctx, s.reconciles, s.reconcile) })
 	group.Go(func() { work(ctx, s.probes, s.probe) })
 	group.Go(func() { work(ctx, s.reports, s.store) })
+	group.Go(func() { work(ctx, s.scaleDowns, s.scaleDown) })
 	group.Wait()
 }
 

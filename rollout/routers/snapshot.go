@@ -43,8 +43,6 @@ type state struct {
 	answer     decision.Endpoints
 	// marked is the last Experiment on which we noted that it was served.
 	marked types.UID
-	// wanted has the size that the engine asked of each ReplicaSet which is kept at its floor. It is replaced, never changed.
-	wanted map[string]int32
 
 	reconciled
 }
@@ -103,7 +101,7 @@ func (s *Set) snapshot(ro *v1alpha1.Rollout, known state) decision.Snapshot {
 		Experiment: known.experiment, ExperimentKnown: known.passed != nil, Settle: s.config.Settle, Confirms: s.config.Proxies.Confirms(),
 	}
 	known.fill(&out)
-	all, _ := s.config.ReplicaSets.ReplicaSets(ro.Namespace).List(labels.Everything()) // a lister never fails
+	all, _ := s.config.ReplicaSets.Lister().ReplicaSets(ro.Namespace).List(labels.Everything()) // a lister never fails
 	for _, rs := range all {
 		if owner := metav1.GetControllerOfNoCopy(rs); owner != nil && owner.UID == ro.UID {
 			out.ReplicaSets[replicasetutil.GetPodTemplateHash(rs)] = rs
@@ -136,19 +134,23 @@ func (s *Set) valid(ro *v1alpha1.Rollout, passed *metav1.ObjectMeta) bool {
 	return seen && conditions.GetRolloutCondition(ro.Status, v1alpha1.InvalidSpec) == nil && ro.Status.CurrentStepHash == conditions.ComputeStepHash(ro)
 }
 
-// verdict decides afresh, on what the last reconciliation observed.
-func (s *Set) verdict(ro *v1alpha1.Rollout) decision.Verdict {
+// decide decides afresh, on what the last reconciliation observed.
+func (s *Set) decide(ro *v1alpha1.Rollout) (decision.Snapshot, decision.Decision) {
 	known, _ := s.remember(nameOf(ro)).read(ro.UID)
-	return decision.Decide(s.snapshot(ro, known), known.decidedAt).Verdict
+	snapshot := s.snapshot(ro, known)
+	return snapshot, decision.Decide(snapshot, known.decidedAt)
+}
+
+func (s *Set) verdict(ro *v1alpha1.Rollout) decision.Verdict {
+	_, d := s.decide(ro)
+	return d.Verdict
 }
 
 // HoldsSelector reports whether the engine must not point the Rollout's canary Service at the new revision.
+// During an abort it would move that Service back and forth.
 func (s *Set) HoldsSelector(ro *v1alpha1.Rollout) bool {
-	return s.Serves(ro) && (flipsSelector(ro) || s.verdict(ro).HoldSelector)
+	return s.Serves(ro) && (core.Aborted(ro) || s.verdict(ro).HoldSelector)
 }
-
-// flipsSelector reports whether the engine would move the canary Service back and forth.
-func flipsSelector(ro *v1alpha1.Rollout) bool { return core.Aborted(ro) }
 
 // NeedsWholePass reports whether the engine must come to Begin even though the Rollout's replicas have changed. Left to
 // itself it would only scale, without regard to the pods that must stay; and while it is paused, it would do nothing else for good.

@@ -54,7 +54,7 @@ func (s *Set) store(ctx context.Context, name types.NamespacedName) (bool, error
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	_, err = s.config.RolloutClient.Rollouts(name.Namespace).Patch(ctx, name.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: core.FieldManager}, "status")
+	_, err = s.config.Argo.Rollouts(name.Namespace).Patch(ctx, name.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: core.FieldManager}, "status")
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return false, nil
 	}
@@ -64,11 +64,11 @@ func (s *Set) store(ctx context.Context, name types.NamespacedName) (bool, error
 func (s *Set) markServed(ctx context.Context, ro *v1alpha1.Rollout, mem *memory) error {
 	known, _ := mem.read(ro.UID)
 	ex := ptr.Deref(known.experiment, v1alpha1.Experiment{})
-	if s.config.ExperimentClient == nil || ex.UID == "" || ex.UID != known.observed.Served || ex.UID == known.marked || ex.Annotations[core.RecordKey] != "" {
+	if ex.UID == "" || ex.UID != known.observed.Served || ex.UID == known.marked || ex.Annotations[core.RecordKey] != "" {
 		return nil
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%q}}}`, ex.UID, core.RecordKey, decision.ServedRecord)
-	_, err := s.config.ExperimentClient.Experiments(ex.Namespace).Patch(ctx, ex.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: core.FieldManager})
+	_, err := s.config.Argo.Experiments(ex.Namespace).Patch(ctx, ex.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: core.FieldManager})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("noting that Experiment %q was served: %w", ex.Name, err)
 	}

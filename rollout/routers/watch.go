@@ -35,10 +35,7 @@ func on(changed func(metav1.Object)) cache.ResourceEventHandler {
 func (s *Set) watch() error {
 	_, rolloutErr := s.config.Rollouts.AddEventHandler(on(s.rolloutChanged))
 	_, serviceErr := s.config.Services.AddEventHandler(on(s.serviceChanged))
-	var replicaSetErr error
-	if s.config.ReplicaSetEvents != nil {
-		_, replicaSetErr = s.config.ReplicaSetEvents.AddEventHandler(on(s.replicaSetChanged))
-	}
+	_, replicaSetErr := s.config.ReplicaSets.Informer().AddEventHandler(on(s.replicaSetChanged))
 	return errors.Join(rolloutErr, serviceErr, replicaSetErr, s.selectors.follow(s.config.Services), s.config.Rollouts.AddIndexers(cache.Indexers{interestIndex: s.interests}))
 }
 
@@ -51,9 +48,7 @@ func (s *Set) interests(item any) ([]string, error) {
 	for _, key := range serviceutil.GetRolloutServiceKeys(ro) {
 		keys = append(keys, core.Key{Namespace: ro.Namespace, Kind: kindService, Name: path.Base(key)})
 	}
-	for _, router := range s.Of(ro) {
-		keys = append(keys, router.Interests(ro)...)
-	}
+	keys = append(keys, s.Interests(ro)...)
 	values := make([]string, len(keys))
 	for i, key := range keys {
 		values[i] = key.String()

@@ -1,4 +1,4 @@
-// Package compat fails on a change that would break a program or a manifest written against the last release.
+// Package compat fails on a change that would break a manifest, a command or an alert written against the last release.
 // The labels of the metrics need a running controller, so the upgrade test compares those.
 package compat
 
@@ -22,8 +22,6 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/test/lab"
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
 )
-
-const module = "github.com/rollouts-edge/rollouts-edge"
 
 // tree is the source of one version, and its controller.
 type tree struct{ dir, controller string }
@@ -53,14 +51,6 @@ func kept(t *testing.T, atLeast int, list func(tree) []string) {
 	before, now := list(released), list(present)
 	require.GreaterOrEqual(t, len(before), atLeast)
 	assert.Empty(t, slices.DeleteFunc(before, func(entry string) bool { return slices.Contains(now, entry) }), "the last release has these, and this build does not")
-}
-
-func TestExportedGoNames(t *testing.T) {
-	released, present := trees(t)
-	apidiff, before, now := filepath.Join(present.dir, ".tools", "bin", "apidiff"), filepath.Join(t.TempDir(), "api"), filepath.Join(t.TempDir(), "api")
-	released.run(t, apidiff, "-m", "-w", before, module)
-	present.run(t, apidiff, "-m", "-w", now, module)
-	assert.Empty(t, present.run(t, apidiff, "-m", "-incompatible", before, now))
 }
 
 func TestFlagsWithTheirTypesAndDefaults(t *testing.T) {

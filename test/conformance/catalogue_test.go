@@ -13,7 +13,7 @@ import (
 const quick = `TestMalformedRollout|TestContainerResourceFormats|TestWorkloadRefTemplate|TestBlueGreenUpdate$|TestCanarySetCanaryScale|TestRolloutAbortRetryPromote|TestCanaryInlineAnalysis|TestSMIIngressCanaryStep`
 
 // cannotRun has the reason for each test that the lab cannot run, whatever the controller.
-var cannotRun = map[string]string{ //nolint:gosec // one test has Secret in its name
+var cannotRun = map[string]string{ //nolint:gosec // two tests have Secret in their names
 	"TestAppMeshSuite/TestAppMeshCanaryRollout":    "needs App Mesh's CRDs, which the engine's module lacks",
 	"TestAWSSuite/TestALBCanaryUpdate":             "needs an AWS load balancer",
 	"TestAWSSuite/TestALBCanaryUpdateMultiIngress": "needs an AWS load balancer",
@@ -21,6 +21,7 @@ var cannotRun = map[string]string{ //nolint:gosec // one test has Secret in its 
 
 	"TestAnalysisSuite/TestAnalysisWithArgs":                     "fetches a gist from the internet",
 	"TestAnalysisSuite/TestAnalysisWithSecret":                   "fetches a gist from the internet",
+	"TestAnalysisSuite/TestAnalysisWithSharedSecret":             "fetches a gist from the internet",
 	"TestAnalysisSuite/TestMultipleAnalysis":                     "asks GitHub's API",
 	"TestAnalysisSuite/TestCanaryInconclusiveBackgroundAnalysis": "asks Google's DNS service",
 }

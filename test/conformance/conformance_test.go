@@ -99,21 +99,6 @@ spec:
 ---
 `
 
-// apisixRole grants what a header route on APISIX needs. The stock role lacks it, as the engine's CI runs the controller as an administrator.
-const apisixRole = `
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: apisix}
-rules: [{apiGroups: [apisix.apache.org], resources: [apisixroutes], verbs: [create, delete]}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: apisix}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: apisix}
-subjects: [{kind: ServiceAccount, name: argo-rollouts, namespace: argo-rollouts}]
----
-`
-
 // runner runs each test in a process and a namespace of its own.
 type runner struct {
 	t   *testing.T
@@ -136,7 +121,7 @@ func start(t *testing.T, dir string) *runner {
 	require.NoError(t, err)
 	config := fmt.Appendf(nil, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: argo-rollouts-config}\ndata: {stepPlugins: "+
 		`'[{name: step/e2e-test, location: "file://%[1]s"}, {name: step/e2e-test-disabled, location: "file://%[1]s", disabled: true}]'}`, plugin)
-	require.NoError(t, l.Apply(t.Context(), lab.ControllerNamespace, slices.Concat(crds, []byte(trafficSplits+apisixRole), config)))
+	require.NoError(t, l.Apply(t.Context(), lab.ControllerNamespace, slices.Concat(crds, []byte(trafficSplits), config)))
 	return &runner{t: t, lab: l, dir: dir, config: config}
 }
 

@@ -76,13 +76,12 @@ func dynamicAbort(a *scene.App, stock bool, option string) {
 	a.AwaitCanaryWeight("public", 0)
 }
 
-// argoproj/argo-rollouts#4898
+// The engine has its own fix for argoproj/argo-rollouts#4898. Our weight and our views must not undo it.
 func TestADynamicAbortWithADelayReachesZero(t *testing.T) {
-	onBoth(t, func(a *scene.App, stock bool) {
-		dynamicAbort(a, stock, "abortScaleDownDelaySeconds: 600")
-		_, ready := a.Pods("v2")
-		assert.Equal(a.T, 5, ready, "the delay keeps the canary's pods")
-	})
+	a := newApp(t)
+	a.Ingress("public")
+	dynamicAbort(a, false, "abortScaleDownDelaySeconds: 600")
+	keeps(a, "v2", 5)
 }
 
 // argoproj/argo-rollouts#4841

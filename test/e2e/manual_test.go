@@ -105,7 +105,7 @@ func TestTheCommandsOfTheOtherPages(t *testing.T) {
 
 	upgrade := a.Guide("upgrade.md")
 	upgrade.Follow("")
-	assert.Contains(t, upgrade.Follow("From commit 480d6f4 or earlier"), "web annotated")
+	assert.Contains(t, a.Guide("../CHANGELOG.md").Follow("From 480d6f4 or earlier"), "web annotated")
 	upgrade.Follow("Go back to the stock controller")
 
 	installing := a.Guide("install.md", dryInstall...)

@@ -1,16 +1,18 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
-	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/decision"
 	"github.com/rollouts-edge/rollouts-edge/test/lab"
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
 )
@@ -61,7 +63,7 @@ func TestPodsOutliveTheirTraffic(t *testing.T) {
 			a.Promote(3)
 			a.AwaitSplit("main", "stable/100")
 		}, "v2", 2, 0},
-		"a promotion":         {"scaleDownDelaySeconds: 1, " + scene.Canary(viaMain, 50), func(a *scene.App) { a.Finish(); awaitScaleDownDeadline(a) }, "v1", 4, 0},
+		"a promotion":         {"scaleDownDelaySeconds: 1, " + scene.Canary(viaMain, 50), func(a *scene.App) { a.Finish(); awaitAskedToGo(a) }, "v1", 4, 0},
 		"an experiment's end": {beforeExperiments + undelayed + "{pause: {}}]", throughExperiment, "v2", 2, 1},
 		"a second experiment": {beforeExperiments + undelayed + "{pause: {}}, " + undelayed + "{pause: {}}]", func(a *scene.App) {
 			throughExperiment(a)
@@ -85,6 +87,9 @@ func TestPodsOutliveTheirTraffic(t *testing.T) {
 			controller.Kill()
 			a.StartController(withFlags("--proxy-settle=1s"))
 			a.AwaitPods(row.version, row.left)
+			if !strings.Contains(row.canary, "experiment") {
+				scene.Becomes(a, true, func() bool { return a.Events("ScalingReplicaSet", "Scaled down", fmt.Sprint(" to ", row.left)) > 0 })
+			}
 		})
 	}
 }
@@ -171,14 +176,11 @@ func TestNoRequestFailsWithinTheSettleTime(t *testing.T) {
 	finish()
 }
 
-// awaitScaleDownDeadline waits until scaleDownDelaySeconds is over for the old ReplicaSet.
-func awaitScaleDownDeadline(a *scene.App) {
+// awaitAskedToGo waits until the engine has asked for a ReplicaSet that has pods to have none.
+func awaitAskedToGo(a *scene.App) {
 	a.T.Helper()
 	scene.Becomes(a, true, func() bool {
 		all, err := shared.Kube.AppsV1().ReplicaSets(a.Namespace).List(a.Ctx(), metav1.ListOptions{})
-		return err == nil && slices.ContainsFunc(all.Items, func(rs appsv1.ReplicaSet) bool {
-			left, _ := replicasetutil.GetTimeRemainingBeforeScaleDownDeadline(&rs)
-			return replicasetutil.HasScaleDownDeadline(&rs) && left == nil
-		})
+		return err == nil && slices.ContainsFunc(all.Items, func(rs appsv1.ReplicaSet) bool { return *rs.Spec.Replicas > 0 && decision.WantedSize(&rs) == 0 })
 	})
 }

@@ -83,7 +83,7 @@ func TestTheUnpackedImageRunsACanaryAsItsUser(t *testing.T) {
 	assert.True(t, x509.NewCertPool().AppendCertsFromPEM(roots))
 	version, err := shared.Run(t.Context(), filepath.Join(root, config.Entrypoint[0]), "--version")
 	require.NoError(t, err)
-	assert.Equal(t, "rollouts-edge v9.9.9, Argo Rollouts v1.10.1\n", version)
+	assert.Equal(t, "rollouts-edge v9.9.9, Argo Rollouts v1.11.0\n", version)
 
 	user, err := strconv.Atoi(config.User)
 	require.NoError(t, err)

@@ -21,11 +21,12 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// The programs that `make build` and `make released` put in bin.
+// The programs that `make build`, `make released` and `make test-upstream` put in bin.
 const (
 	ReleasedController = "released-rollouts-controller"
 	OurController      = "rollouts-controller"
 	StockController    = "stock-rollouts-controller"
+	UpstreamController = "upstream-rollouts-controller"
 	CLI                = "kubectl-argo-rollouts"
 )
 

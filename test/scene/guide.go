@@ -19,7 +19,7 @@ var (
 	codeBlock = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
 	fileName  = regexp.MustCompile(`^# ([\w-]+\.yaml)\n`)
 	// builds matches commands that need the repository and no cluster. The tests in docs check those.
-	builds = regexp.MustCompile(`^((make|go) .*\n)+$`)
+	builds = regexp.MustCompile(`^((make|GOTOOLCHAIN=\S+ go) .*\n)+$`)
 )
 
 // Guide is a page of the manual, which a test follows as its reader would: in the App's namespace, and in a folder that has the repository's manifests.

@@ -226,19 +226,6 @@ func (c *Cache[T]) find(key Key, selector labels.Selector) []T {
 	return found
 }
 
-// All returns what the watch has delivered, in no order.
-//
-// Deprecated: it decodes every object. Use Find or Holders.
-func (c *Cache[T]) All() []T {
-	var all []T
-	for _, item := range c.store.List() {
-		if object, ok := unpack[T](item); ok {
-			all = append(all, object)
-		}
-	}
-	return all
-}
-
 // Holders returns the key of each Rollout that holds an object which the watch has delivered.
 func (c *Cache[T]) Holders() (holders []Key) {
 	for _, value := range c.store.ListIndexFuncValues(keyIndex) {

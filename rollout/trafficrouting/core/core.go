@@ -8,10 +8,10 @@ package core
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
-	"github.com/argoproj/argo-rollouts/rollout/trafficrouting"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -30,6 +30,11 @@ type Target struct {
 	Additional []v1alpha1.WeightDestination
 }
 
+// Equal reports whether two targets ask for the same traffic.
+func (t Target) Equal(u Target) bool {
+	return t.Weight == u.Weight && slices.Equal(t.Additional, u.Additional)
+}
+
 // Features are the things beyond a weight that a router may provide.
 type Features struct {
 	HeaderRoutes, Mirror, Experiments, PingPong bool
@@ -45,22 +50,19 @@ type Pass struct {
 	Rollout *v1alpha1.Rollout
 	// CanaryReady is whether the canary Service leads to a ready pod of the new revision.
 	CanaryReady bool
-	// Pods has the ready pods behind each of the Rollout's Services, where that is known. The pointer keeps a Pass comparable.
-	Pods *map[string]int32
-	// History outlives the pass.
+	// Pods has the ready pods behind each of the Rollout's Services, where that is known.
+	Pods map[string]int32
+	// History outlives the pass. A preview needs none.
 	History *History
-}
-
-// Reconciler is the engine's interface, and what the last SetWeight came to.
-type Reconciler interface {
-	trafficrouting.TrafficRoutingReconciler
-	Outcome() Outcome
 }
 
 // Router is one kind of entry point, for all Rollouts.
 type Router interface {
 	// Type names the router in logs and metrics.
 	Type() string
+	// Plugin returns the key of the router's block under trafficRouting.plugins, or "". Routers
+	// with the same key serve one block, and lend each other no features.
+	Plugin() string
 	// Named reports whether the Rollout has this router's block, valid or not.
 	Named(ro *v1alpha1.Rollout) bool
 	// Features returns what the router provides beyond a weight.
@@ -69,31 +71,20 @@ type Router interface {
 	Validate(ro *v1alpha1.Rollout, others Features) field.ErrorList
 	// Preview plans without writing. The spec must be valid.
 	Preview(ctx context.Context, pass Pass, target Target) Preview
-	// Reconciler builds the reconciler for one pass. The spec must be valid.
-	Reconciler(ctx context.Context, pass Pass) Reconciler
+	// Apply starts the writes that bring every entry point to the target, and waits for none. The spec must be valid.
+	Apply(ctx context.Context, pass Pass, target Target) Outcome
 	// Withdraw sends all traffic to stable on every object that the Rollout holds. It does not read the router's block.
 	Withdraw(ctx context.Context, pass Pass) Outcome
 	// Release gives up every object that the Rollout holds. It does not read the router's block.
 	Release(ctx context.Context, pass Pass) Outcome
 	// Outlives reports whether objects stay changed after this Rollout's deletion, unless they are released.
 	Outlives(rollout types.NamespacedName) bool
+	// Forget says that a Rollout is gone, or names the router no more, so that what was watched for it need not be.
+	Forget(rollout types.NamespacedName)
 	// Interests returns the keys of the objects whose changes matter to the Rollout.
 	Interests(ro *v1alpha1.Rollout) []Key
 	// Run watches until ctx ends, and calls changed with the keys of each object that changes.
-	Run(ctx context.Context, changed func(keys []Key)) error
-}
-
-// PluginRouter is a Router whose block stands under trafficRouting.plugins.
-type PluginRouter interface {
-	Router
-	// Plugin returns the block's key. Routers with the same key serve one block, and lend each other no features.
-	Plugin() string
-}
-
-// Forgetter is a Router that keeps something for each Rollout that names it, such as a watch.
-type Forgetter interface {
-	// Forget says that a Rollout is gone, or names the router no more.
-	Forget(rollout types.NamespacedName)
+	Run(ctx context.Context, changed func(keys []Key))
 }
 
 // Preview is a plan as a person reads it.

@@ -49,7 +49,7 @@ func newRig(t *testing.T, concurrency int, admit func(*ingress) error) *rig {
 func (r *rig) converge(t *testing.T, holder string) (out Outcome) {
 	t.Helper()
 	for r.woken.Store(true); r.woken.Swap(false); synctest.Wait() {
-		out = r.writer.Converge(t.Context(), r.history, func() (plan Plan[*ingress]) {
+		out = r.writer.Write(t.Context(), r.history, func() (plan Plan[*ingress]) {
 			for _, ing := range r.writer.Cache.Find(Key{"shop", KindIngress, Every}) {
 				if alike := ing.Labels["holder"] == holder; !alike || len(ing.Labels) > 1 {
 					plan.Changes = append(plan.Changes, Change[*ingress]{Before: ing, After: object(ing.Name, ing.ResourceVersion, holder), SteersAlike: alike})
@@ -147,7 +147,7 @@ func TestWhatAdmissionChangesIsWrittenOnce(t *testing.T) {
 func (r *rig) handBack(t *testing.T) Outcome {
 	t.Helper()
 	defer synctest.Wait()
-	return r.writer.Converge(t.Context(), r.history, func() (plan Plan[*ingress]) {
+	return r.writer.Write(t.Context(), r.history, func() (plan Plan[*ingress]) {
 		for _, ing := range r.writer.Cache.Find(Key{"shop", KindIngress, Every}) {
 			if next := map[string]string{"old": "stable", "stable": "user"}[ing.Labels["holder"]]; next != "" {
 				plan.Changes = append(plan.Changes, Change[*ingress]{Before: ing, After: object(ing.Name, ing.ResourceVersion, next), Cleanup: next == "user"})

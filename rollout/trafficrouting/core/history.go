@@ -12,7 +12,7 @@ const (
 
 // History remembers one Rollout's writes to the objects of one router: those on their way, and
 // the last to each object, to tell a repair from a change and to stop a fight with another controller.
-// The zero value is ready to use. It is not safe for concurrent use.
+// It is not safe for concurrent use.
 type History struct {
 	writes   map[string]lastWrite
 	executor executor
@@ -20,18 +20,12 @@ type History struct {
 	steered time.Time
 	// created, updated and deleted gather the writes of one change, for one event.
 	created, updated, deleted []string
-	// woken is how Converge waits for its writes. It is nil for a History that NewHistory made.
-	woken chan struct{}
 }
 
-// NewHistory returns a History with which Converge starts the writes and returns. It calls wake, which
-// must not block, when Converge is to be called again. With the zero History, Converge waits for the writes.
+// NewHistory returns a History that calls wake when it is time for another plan. wake must not block.
 func NewHistory(wake func(after time.Duration)) *History {
 	return &History{executor: executor{wake: wake}}
 }
-
-// Waits reports whether a router may keep its caller waiting.
-func (h *History) Waits() bool { return h == nil || h.woken != nil || h.executor.wake == nil }
 
 // Busy returns how long another plan for the same target should wait, since the last one is new and its writes are on their way.
 func (h *History) Busy() time.Duration {
@@ -44,19 +38,6 @@ func (h *History) Busy() time.Duration {
 		return 0
 	}
 	return max(0, time.Until(h.executor.submitted.Add(replanAfter)))
-}
-
-// wakeByChannel readies the zero History for Converge.
-func (h *History) wakeByChannel() {
-	if h.woken != nil {
-		return
-	}
-	h.woken = make(chan struct{}, 1)
-	h.executor.wake = func(after time.Duration) {
-		if after == 0 && len(h.woken) == 0 {
-			h.woken <- struct{}{}
-		}
-	}
 }
 
 type lastWrite struct {

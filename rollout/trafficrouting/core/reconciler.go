@@ -3,72 +3,73 @@ package core
 import (
 	"context"
 	"errors"
-	"slices"
+	"fmt"
+	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
+	"github.com/argoproj/argo-rollouts/rollout/trafficrouting"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 )
 
-// PlanReconciler implements the engine's TrafficRoutingReconciler on a planner and a writer.
+const writePoll = 10 * time.Millisecond
+
+// Reconciler is a Router as a TrafficRoutingReconciler, for one pass of an engine that calls it directly.
 //
-// SetWeight writes the whole desired state, header rules included, which a
-// planner derives from the Rollout's spec and status. The engine's calls about
-// managed routes come only at certain moments, and not at all while stable is
-// short of pods, so they are no basis for state and have nothing left to do.
-type PlanReconciler[T Object] struct {
-	ctx     context.Context // the engine's interface has no context
-	writer  *Writer[T]
-	history *History
-	plan    func(Target) Plan[T]
+// SetWeight writes the whole desired state. That includes the header rules, which a router derives from the
+// Rollout's spec and status, since the engine's calls about them come only at certain moments.
+type Reconciler struct {
+	Context context.Context // the engine's interface has none
+	Router  Router
+	Pass    Pass
+	// Report is told what each SetWeight came to.
+	Report func(Outcome)
 
-	target  *Target
-	outcome Outcome
+	headerStep bool
+	outcome    Outcome
 }
 
-// NewPlanReconciler returns a reconciler for one pass.
-func NewPlanReconciler[T Object](ctx context.Context, writer *Writer[T], history *History, plan func(Target) Plan[T]) *PlanReconciler[T] {
-	return &PlanReconciler[T]{ctx: ctx, writer: writer, history: history, plan: plan}
-}
-
-// Equal reports whether two targets ask for the same traffic.
-func (t Target) Equal(u Target) bool {
-	return t.Weight == u.Weight && slices.Equal(t.Additional, u.Additional)
-}
+var _ trafficrouting.TrafficRoutingReconciler = (*Reconciler)(nil)
 
 // Type names the router.
-func (r *PlanReconciler[T]) Type() string { return r.writer.Router }
+func (r *Reconciler) Type() string { return r.Router.Type() }
 
-// SetWeight writes every object that differs, and returns all failures together. See Writer.Converge for whether it waits.
-func (r *PlanReconciler[T]) SetWeight(weight int32, additional ...v1alpha1.WeightDestination) error {
-	target := Target{Weight: weight, Additional: additional}
-	r.target = &target
-	r.outcome = r.writer.Converge(r.ctx, r.history, func() Plan[T] { return r.plan(target) })
-	return errors.Join(r.outcome.Failures...)
-}
-
-// VerifyWeight is true only when every entry point holds the weight.
-func (r *PlanReconciler[T]) VerifyWeight(weight int32, additional ...v1alpha1.WeightDestination) (*bool, error) {
-	target := Target{Weight: weight, Additional: additional}
-	if r.target != nil && r.target.Equal(target) {
-		return ptr.To(r.outcome.Verified()), nil
+// SetWeight waits for its writes, since the engine may remove pods as soon as it returns.
+func (r *Reconciler) SetWeight(weight int32, additional ...v1alpha1.WeightDestination) error {
+	err := wait.PollUntilContextTimeout(r.Context, writePoll, writeTimeout, true, func(context.Context) (bool, error) {
+		if r.Pass.History.Busy() > 0 {
+			return false, nil
+		}
+		r.outcome = r.Router.Apply(r.Context, r.Pass, Target{Weight: weight, Additional: additional})
+		return !r.outcome.Writing, nil
+	})
+	r.Report(r.outcome)
+	// The engine asks VerifyWeight only about a setWeight step. Nothing but an error holds a header step.
+	if r.headerStep && !r.outcome.Verified() && !Aborted(r.Pass.Rollout) {
+		err = errors.Join(err, fmt.Errorf("%s does not have the header route on every entry point yet", r.Type()))
 	}
-	plan := r.plan(target)
-	return ptr.To(plan.OutOfStep() == 0), nil
+	return errors.Join(append(r.outcome.Failures, err)...)
 }
 
-// Outcome returns what the last SetWeight came to.
-func (r *PlanReconciler[T]) Outcome() Outcome { return r.outcome }
-
-// UpdateHash has nothing to do: our routers send traffic to Services, whose selectors the engine moves.
-func (r *PlanReconciler[T]) UpdateHash(_, _ string, _ ...v1alpha1.WeightDestination) error {
-	return nil
+// VerifyWeight is true only when every entry point holds what SetWeight asked for.
+func (r *Reconciler) VerifyWeight(int32, ...v1alpha1.WeightDestination) (*bool, error) {
+	if r.Pass.Rollout.Status.CurrentStepIndex == nil {
+		return nil, nil // there is no step to hold, and the engine would panic on a false
+	}
+	return ptr.To(r.outcome.Verified()), nil
 }
 
 // SetHeaderRoute leaves the rule to the SetWeight that follows it.
-func (r *PlanReconciler[T]) SetHeaderRoute(*v1alpha1.SetHeaderRoute) error { return nil }
+func (r *Reconciler) SetHeaderRoute(*v1alpha1.SetHeaderRoute) error {
+	r.headerStep = true
+	return nil
+}
 
 // RemoveManagedRoutes leaves the removal to the SetWeight that follows it.
-func (r *PlanReconciler[T]) RemoveManagedRoutes() error { return nil }
+func (*Reconciler) RemoveManagedRoutes() error { return nil }
 
-// SetMirrorRoute is reached only when another router on the Rollout mirrors; validation refuses the step otherwise.
-func (r *PlanReconciler[T]) SetMirrorRoute(*v1alpha1.SetMirrorRoute) error { return nil }
+// SetMirrorRoute is reached only when another router on the Rollout mirrors. Validation refuses the step otherwise.
+func (*Reconciler) SetMirrorRoute(*v1alpha1.SetMirrorRoute) error { return nil }
+
+// UpdateHash has nothing to do: the routers send traffic to Services, whose selectors the engine moves.
+func (*Reconciler) UpdateHash(string, string, ...v1alpha1.WeightDestination) error { return nil }

@@ -10,8 +10,6 @@ import (
 
 // Registration is all that the rest of the product knows of a router.
 type Registration struct {
-	// Package is the router's folder under rollout/trafficrouting.
-	Package string
 	// New returns nil if the router cannot run in the environment.
 	New func(Environment) (Router, error)
 	// Resource is the kind that the router steers, if that is not Ingresses, which every environment has.

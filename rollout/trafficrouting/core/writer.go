@@ -62,12 +62,13 @@ type Outcome struct {
 	ServedBy ServedBy
 	// Unread is the plan's.
 	Unread bool
-
-	unanswered bool
 }
 
 // Verified reports whether every entry point holds the target.
 func (o Outcome) Verified() bool { return o.OutOfStep == 0 }
+
+// Done reports whether nothing is left to write, now or later.
+func (o Outcome) Done() bool { return o.Verified() && !o.Writing && o.RetryAfter == 0 }
 
 // Writer applies plans for one router.
 type Writer[T Object] struct {
@@ -80,37 +81,15 @@ type Writer[T Object] struct {
 	Remedy string
 }
 
-// Converge plans, and writes what the plan asks for. One object's failure or delay never
-// stops another's write. When ctx ends, writes in flight finish and no more start.
-//
-// With the zero History it waits for the writes and plans again, until a plan is empty. See NewHistory for the other way.
-func (w *Writer[T]) Converge(ctx context.Context, history *History, plan func() Plan[T]) Outcome {
-	if !history.Waits() {
-		return w.round(ctx, history, plan, true)
-	}
-	history.wakeByChannel()
-	var earlier Outcome
-	for round := 0; ; {
-		out := w.round(ctx, history, plan, round < rounds)
-		out.Created, out.Updated, out.Deleted = append(earlier.Created, out.Created...), append(earlier.Updated, out.Updated...), append(earlier.Deleted, out.Deleted...)
-		if !out.Writing && !out.unanswered {
-			return out
-		}
-		if earlier = out; !out.unanswered {
-			round++
-		}
-		<-history.woken
-	}
-}
-
-// round plans once, and hands the executor the writes that are due.
-func (w *Writer[T]) round(ctx context.Context, history *History, plan func() Plan[T], mayWrite bool) Outcome {
+// Write hands the executor those of a plan's writes that are due, and waits for none. One object's failure
+// or delay never stops another's write. When ctx ends, writes in flight finish and no more start.
+func (w *Writer[T]) Write(ctx context.Context, history *History, plan func() Plan[T]) Outcome {
 	state := history.executor.recall()
 	current, now := plan(), time.Now()
 	for _, end := range state.finished {
 		history.account(end, w.Router, now)
 	}
-	out := Outcome{Objects: current.Objects, RetryAfter: current.RetryAfter, ServedBy: current.ServedBy, Unread: current.Unread, unanswered: len(state.flying) > 0}
+	out := Outcome{Objects: current.Objects, RetryAfter: current.RetryAfter, ServedBy: current.ServedBy, Unread: current.Unread}
 
 	var jobs, cleanups []job
 	var open []Change[T]
@@ -122,7 +101,7 @@ func (w *Writer[T]) round(ctx context.Context, history *History, plan func() Pla
 		if change.Cleanup && state.steering {
 			continue // it would take the API server's time from an abort
 		}
-		if pause := history.steered.Add(cleanUpAfter).Sub(now); change.Cleanup && pause > 0 && !history.Waits() {
+		if pause := history.steered.Add(cleanUpAfter).Sub(now); change.Cleanup && pause > 0 {
 			out.RetryAfter = Sooner(out.RetryAfter, pause)
 			continue
 		}
@@ -155,7 +134,7 @@ func (w *Writer[T]) round(ctx context.Context, history *History, plan func() Pla
 		open = append(open, change)
 		switch {
 		case flying:
-		case wait > 0 || !mayWrite || ctx.Err() != nil:
+		case wait > 0 || ctx.Err() != nil:
 			out.RetryAfter = Sooner(out.RetryAfter, max(wait, firstRetry))
 		case change.Cleanup:
 			cleanups = append(cleanups, w.job(ctx, change))
@@ -189,7 +168,7 @@ func (w *Writer[T]) job(ctx context.Context, change Change[T]) job {
 			if ctx.Err() != nil {
 				return "", fmt.Errorf("%w: %w", ErrReplan, ctx.Err())
 			}
-			reply, err := w.write(ctx, change)
+			reply, err := w.send(ctx, change)
 			if err != nil || isNil(reply) {
 				return "", err
 			}
@@ -252,7 +231,7 @@ func (p *Plan[T]) behind() map[string]bool {
 	return behind
 }
 
-func (w *Writer[T]) write(ctx context.Context, change Change[T]) (T, error) {
+func (w *Writer[T]) send(ctx context.Context, change Change[T]) (T, error) {
 	// A request that is cut off may still be applied, later, behind the back of the next plan.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()

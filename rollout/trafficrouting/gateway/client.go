@@ -73,14 +73,13 @@ func (c client) Write(ctx context.Context, change core.Change[*route]) (*route, 
 	return c.kind.slim(reply), nil
 }
 
-// watch returns the caches of the routes within a controller's namespace, or within all for "".
-func (c client) watch(scope string) *watched.Objects[*route] {
-	return watched.New(watched.API[*route]{
+func (c client) api() watched.API[*route] {
+	return watched.API[*route]{
 		Kind: c.kind.name, Empty: &route{}, Keys: holders, Slim: c.kind.slim, HeldLabel: core.BorrowedLabel, AskOnce: true, Explain: c.explain,
 		In: func(namespace string) *cache.ListWatch {
 			return cache.NewListWatchFromClient(c.rest, c.kind.plural, namespace, selectors.Everything())
 		},
-	}, scope)
+	}
 }
 
 func (c client) explain(err error) error {

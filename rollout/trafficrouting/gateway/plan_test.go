@@ -77,7 +77,7 @@ func (c *cluster) planner() planner {
 		}
 		return &corev1.Service{Spec: corev1.ServiceSpec{Ports: ports}}
 	}}}
-	p := r.planner(core.Pass{Rollout: c.rollout, CanaryReady: true, Pods: &c.pods}, routes)
+	p := r.planner(core.Pass{Rollout: c.rollout, CanaryReady: true, Pods: c.pods}, routes)
 	p.offline = !c.judged
 	return p
 }

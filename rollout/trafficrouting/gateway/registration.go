@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/watched"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -41,7 +42,7 @@ var (
 
 func (k *kind) registration(proxy *core.ProxyKind, more ...core.Permission) core.Registration {
 	return core.Registration{
-		Package: "gateway", New: k.newRouter, Proxy: proxy,
+		New: k.newRouter, Proxy: proxy,
 		Resource: &core.Resource{
 			Kind: groupVersion.WithKind(k.name), OlderVersions: []string{k.older}, Plural: k.plural, New: func() runtime.Object { return &route{} }, Unavailable: reasonNoAPI,
 		},
@@ -53,14 +54,12 @@ func (k *kind) newRouter(env core.Environment) (_ core.Router, err error) {
 	if slices.Contains(env.Plugins, plugin) {
 		return nil, nil // the block stays the plugin's
 	}
-	r := &router{kind: k, env: env}
-	if !env.Previews {
-		r.client, err = newClient(env.REST, k)
-		r.watched = r.client.watch(env.Namespace)
+	r := &router{kind: k, env: env, client: client{kind: k}}
+	if env.Previews {
+		r.routes, err = watched.Fixed(r.client.api(), slices.DeleteFunc(core.OfType[*route](env.Objects), func(each *route) bool { return each.Kind != k.name }))
 		return r, err
 	}
-	if r.fixed, err = core.NewCache(k.name, nil, holders); err != nil {
-		return nil, err
-	}
-	return r, r.fixed.Load(slices.DeleteFunc(core.OfType[*route](env.Objects), func(each *route) bool { return each.Kind != k.name })...)
+	r.client, err = newClient(env.REST, k)
+	r.routes = watched.New(r.client.api(), env.Namespace)
+	return r, err
 }

@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/watched"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
@@ -34,15 +33,8 @@ type router struct {
 	kind   *kind
 	env    core.Environment
 	client client
-	// One that only previews has fixed in place of watched.
-	watched *watched.Objects[*route]
-	fixed   *core.Cache[*route]
+	routes *watched.Objects[*route]
 }
-
-var (
-	_ core.PluginRouter = (*router)(nil)
-	_ core.Forgetter    = (*router)(nil)
-)
 
 func (r *router) Type() string { return r.kind.name }
 func (*router) Plugin() string { return plugin }
@@ -64,23 +56,18 @@ func (r *router) Interests(ro *v1alpha1.Rollout) (keys []core.Key) {
 	return keys
 }
 
-func (r *router) Run(ctx context.Context, changed func([]core.Key)) error {
-	r.watched.Run(ctx, changed)
-	return nil
-}
+func (r *router) Run(ctx context.Context, changed func([]core.Key)) { r.routes.Run(ctx, changed) }
 
-func (r *router) Forget(rollout types.NamespacedName) { r.watched.Leave(rollout) }
+func (r *router) Forget(rollout types.NamespacedName) { r.routes.Leave(rollout) }
 
 // need returns a planner over the routes beside a Rollout, whether or not they can be had.
-func (r *router) need(ctx context.Context, pass core.Pass) planner {
-	p := r.planner(pass, r.fixed)
-	if r.watched != nil {
-		selector, err := metav1.LabelSelectorAsSelector(r.kind.in(p.spec).selector)
-		if err != nil {
-			selector = labels.Nothing()
-		}
-		p.routes, p.unavailable = r.watched.Need(ctx, types.NamespacedName{Namespace: pass.Rollout.Namespace, Name: pass.Rollout.Name}, selector, pass.History.Waits())
+func (r *router) need(ctx context.Context, pass core.Pass, wait bool) planner {
+	p := r.planner(pass, nil)
+	selector, err := metav1.LabelSelectorAsSelector(r.kind.in(p.spec).selector)
+	if err != nil {
+		selector = labels.Nothing()
 	}
+	p.routes, p.unavailable = r.routes.Need(ctx, types.NamespacedName{Namespace: pass.Rollout.Namespace, Name: pass.Rollout.Name}, selector, wait)
 	return p
 }
 
@@ -88,7 +75,7 @@ func (r *router) planner(pass core.Pass, routes *core.Cache[*route]) planner {
 	s, _ := specOf(pass.Rollout)
 	p := planner{
 		kind: r.kind, rollout: pass.Rollout, spec: s, instance: r.env.InstanceID, now: time.Now(),
-		routes: routes, services: r.env.Services, pods: ptr.Deref(pass.Pods, nil), offline: r.env.REST == nil,
+		routes: routes, services: r.env.Services, pods: pass.Pods, offline: r.env.REST == nil,
 	}
 	if pass.CanaryReady {
 		p.open = core.OpenHeaderRoutes(pass.Rollout)
@@ -102,31 +89,31 @@ func (r *router) writer(routes *core.Cache[*route]) *core.Writer[*route] {
 	}
 }
 
-func (r *router) Reconciler(ctx context.Context, pass core.Pass) core.Reconciler {
-	p := r.need(ctx, pass)
-	return core.NewPlanReconciler(ctx, r.writer(p.routes), pass.History, p.plan)
+func (r *router) Apply(ctx context.Context, pass core.Pass, target core.Target) core.Outcome {
+	p := r.need(ctx, pass, false)
+	return r.writer(p.routes).Write(ctx, pass.History, func() core.Plan[*route] { return p.plan(target) })
 }
 
 func (r *router) Preview(ctx context.Context, pass core.Pass, target core.Target) core.Preview {
-	return r.need(ctx, pass).preview(target)
+	return r.need(ctx, pass, true).preview(target)
 }
 
 func (r *router) Withdraw(ctx context.Context, pass core.Pass) core.Outcome {
-	p := r.need(ctx, pass)
-	return r.writer(p.routes).Converge(ctx, pass.History, p.withdraw)
+	p := r.need(ctx, pass, false)
+	return r.writer(p.routes).Write(ctx, pass.History, p.withdraw)
 }
 
 func (r *router) Release(ctx context.Context, pass core.Pass) core.Outcome {
-	routes := r.watched.Loaded(pass.Rollout.Namespace)
+	routes := r.routes.Loaded(pass.Rollout.Namespace)
 	if routes == nil {
 		return core.Outcome{} // loading them wakes every holder
 	}
-	return r.writer(routes).Converge(ctx, pass.History, r.planner(pass, routes).release)
+	return r.writer(routes).Write(ctx, pass.History, r.planner(pass, routes).release)
 }
 
 // Outlives leaves the routes that another controller instance borrowed to it.
 func (r *router) Outlives(rollout types.NamespacedName) bool {
-	routes := r.watched.Loaded(rollout.Namespace)
+	routes := r.routes.Loaded(rollout.Namespace)
 	return routes != nil && slices.ContainsFunc(routes.Find(core.Holder(rollout.Namespace, rollout.Name)), func(held *route) bool {
 		rec, _ := recordOf(held)
 		return rec.Loans[rollout.Name].Instance == r.env.InstanceID

@@ -10,12 +10,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollouts-edge/rollouts-edge/rollout/routers"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 func TestFaultsOfTheSpecAreNamedOnceWithTheirRemedy(t *testing.T) {
 	header := func(matches string) string { return "steps: [{setHeaderRoute: {name: qa, match: [" + matches + "]}}]" }
-	list := routers.List{&router{kind: httpRoutes}, &router{kind: grpcRoutes}}
+	list := core.List{&router{kind: httpRoutes}, &router{kind: grpcRoutes}}
 	for _, row := range []struct{ block, strategy, says string }{
 		{"httpRoute: web, namespace: shop, tcpRoutes: [], disableInProgressLabel: true", qaStep, ""},
 		{"httpRoutes: [{name: a}], grpcRoutes: [{name: b, useHeaderRoutes: true}]", qaStep, ""},

@@ -49,16 +49,19 @@ func (p planner) checkClass(plan *core.Plan[*ingress], stable *ingress) {
 	if class == "" || core.Aborted(p.rollout) { // an abort waits for no lookup
 		return
 	}
-	switch controller := p.classController(class); {
-	case ignoresCanaries(controller):
+	found := p.class(class)
+	switch {
+	case found.failed:
+		plan.RetryAfter = core.Sooner(plan.RetryAfter, classRetry)
+	case ignoresCanaries(found.controller):
 		effect := core.Hold
 		if p.spec.Prefix() != routing.DefaultNginxPrefix {
 			effect = core.Advise // it may read these
 		}
 		plan.Note(effect, reasonClass, stable.Name, fmt.Sprintf(
 			"Ingress %q has class %q, whose controller %s ignores canary annotations; use a class that ingress-nginx or Traefik's NGINX provider serves",
-			stable.Name, class, controller))
-	case controller == noSuchClass && stable.Spec.IngressClassName != nil:
+			stable.Name, class, found.controller))
+	case found.absent && stable.Spec.IngressClassName != nil:
 		plan.Note(core.Advise, reasonClass, stable.Name, fmt.Sprintf(
 			"Ingress %q has class %q, and there is no such IngressClass, so perhaps no controller serves it or its canary; check the name", stable.Name, class))
 	}

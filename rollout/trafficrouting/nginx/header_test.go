@@ -22,7 +22,7 @@ func TestTheRuleComesFromTheStepsSoFar(t *testing.T) {
 	ro := midRelease(t, viaPublic+", steps: [{pause: {}}, "+headerStep("a", "X-U", "exact: one")+", "+headerStep("b", "x-u", "prefix: t")+
 		", {setHeaderRoute: {name: a}}, {setHeaderRoute: {name: b}}, "+headerStep("a", "X-V", "exact: a@b")+"]")
 	c := clusterOf(t, ro)
-	require.Empty(t, (&Router{}).Validate(ro, core.Features{}))
+	require.Empty(t, (&router{}).Validate(ro, core.Features{}))
 	for index, want := range []headerRule{
 		{}, {name: "X-U", value: "one"}, {name: "x-u", pattern: "^one$|^t"}, {name: "x-u", pattern: "^t"}, {},
 		{name: "X-V", pattern: `^a\x40b$`}, {name: "X-V", pattern: `^a\x40b$`},
@@ -54,8 +54,8 @@ func TestWhatNginxCannotDoIsRefusedUnlessAnotherRouterCan(t *testing.T) {
 		"cannot do ping-pong":                         viaPublic + ", pingPong: {pingService: ping, pongService: pong}",
 	} {
 		ro := midRelease(t, strategy)
-		require.ErrorContains(t, (&Router{}).Validate(ro, core.Features{}).ToAggregate(), says)
-		assert.Empty(t, (&Router{}).Validate(ro, core.Features{HeaderRoutes: true, Mirror: true, Experiments: true, PingPong: true}), says)
+		require.ErrorContains(t, (&router{}).Validate(ro, core.Features{}).ToAggregate(), says)
+		assert.Empty(t, (&router{}).Validate(ro, core.Features{HeaderRoutes: true, Mirror: true, Experiments: true, PingPong: true}), says)
 	}
 }
 

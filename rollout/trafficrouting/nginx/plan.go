@@ -16,13 +16,13 @@ import (
 
 // planner derives one Rollout's canaries from what it can look up. It writes nothing.
 type planner struct {
-	rollout         *v1alpha1.Rollout
-	spec            *routing.Nginx
-	canaryReady     bool
-	ingresses       core.Reader[*ingress]
-	services        core.Services
-	classController func(class string) string
-	mayDelete       bool
+	rollout     *v1alpha1.Rollout
+	spec        *routing.Nginx
+	canaryReady bool
+	ingresses   core.Reader[*ingress]
+	services    core.Services
+	class       func(name string) ingressClass
+	mayDelete   bool
 }
 
 // pair is a stable Ingress and the place of its canary.

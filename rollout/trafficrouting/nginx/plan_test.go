@@ -65,7 +65,7 @@ func clusterOf(t *testing.T, ro *v1alpha1.Rollout, objects ...*ingress) *cluster
 	spec, errs := routing.NginxOf(ro)
 	require.Empty(t, errs)
 	return &cluster{planner{
-		rollout: ro, spec: spec, canaryReady: true, ingresses: cache, mayDelete: true, classController: func(string) string { return "" },
+		rollout: ro, spec: spec, canaryReady: true, ingresses: cache, mayDelete: true, class: func(string) ingressClass { return ingressClass{} },
 		services: func(_, name string) *corev1.Service {
 			return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}, {Port: 443}}}}
 		},

@@ -8,8 +8,7 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
-// Validate implements core.Router.
-func (*Router) Validate(ro *v1alpha1.Rollout, others core.Features) field.ErrorList {
+func (*router) Validate(ro *v1alpha1.Rollout, others core.Features) field.ErrorList {
 	spec, errs := routing.NginxOf(ro)
 	if len(errs) > 0 {
 		return errs

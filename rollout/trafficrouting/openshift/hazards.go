@@ -15,7 +15,7 @@ import (
 
 // Reasons of this router's Warning events.
 const (
-	ReasonNoAPI        = "RouteAPIUnavailable"
+	reasonNoAPI        = "RouteAPIUnavailable"
 	reasonNotAdmitted  = "RouteNotAdmitted"
 	ReasonNotGenerated = "RouteNotGenerated"
 	reasonNotReturned  = "RouteNotHandedBack"

@@ -20,12 +20,13 @@ const ignoredShown = 5
 
 // planner derives one Rollout's Routes from what it can look up. It writes nothing.
 type planner struct {
-	rollout   *v1alpha1.Rollout
-	spec      *routing.OpenShift // nil when the Rollout has no valid block
-	instance  string
-	now       time.Time
-	routes    core.Reader[*route]
-	ingresses core.Reader[*networkingv1.Ingress]
+	rollout  *v1alpha1.Rollout
+	spec     *routing.OpenShift // nil when the Rollout has no valid block
+	instance string
+	now      time.Time
+	// routes is nil, or has only those that Rollouts hold, until they are loaded. ingresses is nil with the legacy Ingress API.
+	routes    *core.Cache[*route]
+	ingresses *core.Cache[*networkingv1.Ingress]
 	services  core.Services
 	// pods has the ready pods behind each of the Rollout's Services, where that is known.
 	pods    map[string]int32
@@ -43,7 +44,7 @@ func (p planner) planUnless(unavailable error, target core.Target) core.Plan[*ro
 		finding.Field = p.spec.Path()
 	}
 	// While the Routes are loading, those that are borrowed may be at hand. That is enough to take their traffic back.
-	if p.routes != (*core.Cache[*route])(nil) && target.Weight == 0 && len(target.Additional) == 0 {
+	if p.routes != nil && target.Weight == 0 && len(target.Additional) == 0 {
 		p.handBackAllBut(&plan, nil, false)
 		plan.Changes = slices.DeleteFunc(plan.Changes, func(next change) bool { return next.Cleanup })
 	}
@@ -53,9 +54,9 @@ func (p planner) planUnless(unavailable error, target core.Target) core.Plan[*ro
 
 func unreadable(err error) core.Finding {
 	if errors.Is(err, watched.ErrLoading) {
-		return core.Finding{Effect: core.Wait, Reason: ReasonNoAPI, Message: "the Routes of route.openshift.io are still being loaded"}
+		return core.Finding{Effect: core.Wait, Reason: reasonNoAPI, Message: "the Routes of route.openshift.io are still being loaded"}
 	}
-	return core.Finding{Effect: core.Hold, Reason: ReasonNoAPI, Message: err.Error()}
+	return core.Finding{Effect: core.Hold, Reason: reasonNoAPI, Message: err.Error()}
 }
 
 func (p planner) plan(target core.Target) core.Plan[*route] {

@@ -14,10 +14,10 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/watched"
+	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -37,16 +37,28 @@ func routeOf(name, split string) *route {
 	return r
 }
 
-func routerOver(t *testing.T, ingresses []*networkingv1.Ingress, routes ...*route) *Router {
+// over is a planner that lacks only its Rollout.
+type over planner
+
+func routerOver(t *testing.T, ingresses []*networkingv1.Ingress, routes ...*route) over {
 	t.Helper()
-	source, sourceErr := FixedSource(routes...)
-	cache, cacheErr := core.NewIngressCache(nil)
-	require.NoError(t, errors.Join(sourceErr, cacheErr, cache.Load(ingresses...)))
-	return NewRouter(Config{Routes: source, Ingresses: cache, Services: func(_, _ string) *corev1.Service { return nil }, Clock: clocktesting.NewFakePassiveClock(now)})
+	routeCache, routeErr := core.NewCache(kindRoute, nil, routeKeys)
+	ingressCache, ingressErr := core.NewIngressCache(nil)
+	for _, each := range routes {
+		slim(each)
+	}
+	require.NoError(t, errors.Join(routeErr, ingressErr, routeCache.Load(routes...), ingressCache.Load(ingresses...)))
+	return over{routes: routeCache, ingresses: ingressCache, services: func(_, _ string) *corev1.Service { return nil }, now: now}
 }
 
-func (r *Router) planFor(ro *v1alpha1.Rollout, weight int32) core.Plan[*route] {
-	return r.planner(ro, r.config.Routes.Loaded()).plan(core.Target{Weight: weight})
+func (o over) of(ro *v1alpha1.Rollout) planner {
+	o.rollout = ro
+	o.spec, _ = routing.OpenShiftOf(ro)
+	return planner(o)
+}
+
+func (o over) planFor(ro *v1alpha1.Rollout, weight int32) core.Plan[*route] {
+	return o.of(ro).plan(core.Target{Weight: weight})
 }
 
 func only(t *testing.T, plan core.Plan[*route]) change {
@@ -96,7 +108,7 @@ func TestASkewedShareIsWarnedOf(t *testing.T) {
 		says                           string
 	}{{1, 2, 20, "canary 3.76% of requests, not 1%"}, {99, 20, 2, "canary 96.2% of requests, not 99%"}, {1, 1, 1, ""}, {1, 100, 1, ""}, {20, 2, 20, ""}, {1, 0, 20, ""}} {
 		router := routerOver(t, nil, routeOf("main", "stable"))
-		p := router.planner(rolloutOf(t, "routes: [main]", ""), router.config.Routes.Loaded())
+		p := router.of(rolloutOf(t, "routes: [main]", ""))
 		p.pods = map[string]int32{"stable": row.stablePods, "canary": row.canaryPods}
 		if findings := p.plan(core.Target{Weight: row.weight}).Findings; row.says == "" {
 			assert.Empty(t, findings, "%+v", row)
@@ -144,14 +156,14 @@ func TestAStickyAnnotationThatTheUserChangesMeanwhileIsKept(t *testing.T) {
 
 func TestAnExperimentWithoutAServiceKeepsItsShareOnStable(t *testing.T) {
 	router := routerOver(t, nil, routeOf("main", "stable"))
-	plan := router.planner(rolloutOf(t, "routes: [main]", ""), router.config.Routes.Loaded()).
+	plan := router.of(rolloutOf(t, "routes: [main]", "")).
 		plan(core.Target{Weight: 20, Additional: []v1alpha1.WeightDestination{{Weight: 10}, {Weight: 10, ServiceName: "trial"}}})
 	assert.Equal(t, "stable/70 canary/20 trial/10", backendsOf(only(t, plan).After).String())
 	assert.Contains(t, plan.Findings[0].Message, "give its container a port")
 }
 
 func TestRoutesThatAreNotLoadedAreNotMissing(t *testing.T) {
-	plan := routerOver(t, nil).planner(rolloutOf(t, "routes: [main]", ""), nil).planUnless(watched.ErrLoading, core.Target{Weight: 20})
+	plan := over{}.of(rolloutOf(t, "routes: [main]", "")).planUnless(watched.ErrLoading, core.Target{Weight: 20})
 	assert.Equal(t, 1, plan.OutOfStep())
 	assert.Equal(t, core.Wait, plan.Findings[0].Effect)
 }
@@ -170,7 +182,7 @@ func TestValidate(t *testing.T) {
 		"listed under nginx too":     both,
 		"cannot follow pingPong":     pingPong,
 	} {
-		assert.ErrorContains(t, routerOver(t, nil).Validate(ro, core.Features{}).ToAggregate(), says)
+		assert.ErrorContains(t, (&router{env: core.Environment{Ingresses: routerOver(t, nil).ingresses}}).Validate(ro, core.Features{}).ToAggregate(), says)
 	}
 }
 

@@ -4,17 +4,17 @@ import (
 	routev1 "github.com/openshift/api/route/v1"
 	routeclient "github.com/openshift/client-go/route/clientset/versioned"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/clock"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/watched"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 const generatedRoutes = "generated-routes"
 
-var resource = core.Resource{Kind: routev1.GroupVersion.WithKind(kindRoute), Plural: "routes", New: func() runtime.Object { return &route{} }, Unavailable: ReasonNoAPI}
+var resource = core.Resource{Kind: routev1.GroupVersion.WithKind(kindRoute), Plural: "routes", New: func() runtime.Object { return &route{} }, Unavailable: reasonNoAPI}
 
 // Registration is the router's entry in the registry.
-var Registration = core.Registration{Package: "openshift", New: fromEnvironment, Resource: &resource, Proxy: &proxyKind, Permissions: []core.Permission{
+var Registration = core.Registration{New: fromEnvironment, Resource: &resource, Proxy: &proxyKind, Permissions: []core.Permission{
 	{Why: "Weight Routes.", Rule: core.Allow(routev1.GroupName, "routes", "get", "list", "watch", "patch")},
 	{Why: "Detach a generated Route from its Ingress, and delete it at the end.", Rule: core.Allow(routev1.GroupName, "routes", "delete"), OptIn: generatedRoutes},
 	{Why: "Copy a renewed certificate, or patch a Route that has an external one.", Rule: core.Allow(routev1.GroupName, "routes/custom-host", "create"), OptIn: generatedRoutes},
@@ -22,23 +22,18 @@ var Registration = core.Registration{Package: "openshift", New: fromEnvironment,
 	{Why: "Give the marker its host under .invalid.", Rule: core.Allow(routev1.GroupName, "routes/custom-host", "create"), OptIn: core.ProxiesOptIn},
 }}
 
-func fromEnvironment(env core.Environment) (_ core.Router, err error) {
-	config := Config{Services: env.Services, InstanceID: env.InstanceID, Concurrency: env.Concurrency, Clock: clock.RealClock{}}
-	if env.Ingresses != nil {
-		config.Ingresses = env.Ingresses
-	}
+func fromEnvironment(env core.Environment) (core.Router, error) {
 	if env.Previews {
-		config.Routes, err = FixedSource(core.OfType[*route](env.Objects)...)
-		return NewRouter(config), err
+		routes, err := watched.Fixed(routeAPI(nil), core.OfType[*route](env.Objects))
+		return &router{env: env, routes: routes}, err
 	}
-	client, err := routeclient.NewForConfig(env.REST)
+	api, err := routeclient.NewForConfig(env.REST)
 	if err != nil {
 		return nil, err
 	}
-	config.Client, config.Routes = client.RouteV1(), NewSource(client, env.Namespace)
-	router := NewRouter(config)
+	r := &router{env: env, client: client{api.RouteV1()}, routes: watched.New(routeAPI(api), env.Namespace)}
 	if env.Namespace == "" {
-		router.waiting = &waitingRoutes{api: config.Client}
+		r.waiting = &waitingRoutes{api: api.RouteV1()}
 	}
-	return router, nil
+	return r, nil
 }

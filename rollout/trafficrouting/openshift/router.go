@@ -9,105 +9,77 @@ package openshift
 
 import (
 	"context"
+	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
-	"github.com/argoproj/argo-rollouts/rollout/trafficrouting"
 	routev1 "github.com/openshift/api/route/v1"
-	routeclient "github.com/openshift/client-go/route/clientset/versioned/typed/route/v1"
-	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/clock"
-	"k8s.io/utils/ptr"
 
+	"github.com/rollouts-edge/rollouts-edge/internal/watched"
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
-
-// Type names the router.
-const Type = "OpenShift"
 
 type (
 	route  = routev1.Route
 	change = core.Change[*route]
 )
 
-// Config is what the router works with.
-type Config struct {
-	// Client may be nil for a router that only previews.
-	Client routeclient.RoutesGetter
-	Routes Source
-	// Ingresses is nil on a cluster with only the legacy Ingress API.
-	Ingresses core.Reader[*networkingv1.Ingress]
-	Services  core.Services
-	// InstanceID is the controller's --instance-id.
-	InstanceID string
-	// Concurrency bounds one Rollout's writes in flight.
-	Concurrency int
-	Clock       clock.PassiveClock
-}
-
-// Router serves trafficRouting.openshift for all Rollouts.
-type Router struct {
-	config  Config
+// router serves trafficRouting.openshift for all Rollouts.
+type router struct {
+	env     core.Environment
+	client  client
+	routes  *watched.Objects[*route]
 	waiting *waitingRoutes
 }
 
-// Reconciler moves one Rollout's traffic on its Routes, for one pass.
-type Reconciler struct {
-	*core.PlanReconciler[*routev1.Route]
-}
+func (*router) Plugin() string { return "" }
 
-var (
-	_ core.Router                             = (*Router)(nil)
-	_ trafficrouting.TrafficRoutingReconciler = Reconciler{}
-)
+func (r *router) Forget(rollout types.NamespacedName) { r.routes.Leave(rollout) }
 
-// NewRouter returns the OpenShift router.
-func NewRouter(config Config) *Router { return &Router{config: config} }
+func (*router) Type() string { return "OpenShift" }
 
-// Type implements core.Router.
-func (*Router) Type() string { return Type }
+func (*router) Named(ro *v1alpha1.Rollout) bool { return routing.HasOpenShift(ro) }
 
-// Named implements core.Router.
-func (*Router) Named(ro *v1alpha1.Rollout) bool { return routing.HasOpenShift(ro) }
+func (*router) Features() core.Features { return core.Features{Experiments: true, PingPong: true} }
 
-// Features implements core.Router.
-func (*Router) Features() core.Features { return core.Features{Experiments: true, PingPong: true} }
+func (r *router) Run(ctx context.Context, changed func([]core.Key)) { r.routes.Run(ctx, changed) }
 
-// Run implements core.Router.
-func (r *Router) Run(ctx context.Context, changed func([]core.Key)) error {
-	return r.config.Routes.Run(ctx, changed)
-}
-
-func (r *Router) writer(routes *core.Cache[*route]) *core.Writer[*route] {
+func (r *router) writer(routes *core.Cache[*route]) *core.Writer[*route] {
 	return &core.Writer[*route]{
-		Router: Type, Kind: kindRoute, Cache: routes, Client: client{r.config.Client}, Concurrency: r.config.Concurrency,
+		Router: r.Type(), Kind: kindRoute, Cache: routes, Client: r.client, Concurrency: r.env.Concurrency,
 		Remedy: core.IgnoreOurFields(kindRoute),
 	}
 }
 
-func (r *Router) planner(ro *v1alpha1.Rollout, routes core.Reader[*route]) planner {
-	spec, _ := routing.OpenShiftOf(ro)
+func (r *router) planner(pass core.Pass, routes *core.Cache[*route]) planner {
+	spec, _ := routing.OpenShiftOf(pass.Rollout)
 	return planner{
-		rollout: ro, spec: spec, instance: r.config.InstanceID, now: r.config.Clock.Now(),
-		routes: routes, ingresses: r.config.Ingresses, services: r.config.Services, waiting: r.waiting,
+		rollout: pass.Rollout, spec: spec, instance: r.env.InstanceID, now: time.Now(), pods: pass.Pods,
+		routes: routes, ingresses: r.env.Ingresses, services: r.env.Services, waiting: r.waiting,
 	}
 }
 
-// Reconciler implements core.Router.
-func (r *Router) Reconciler(ctx context.Context, pass core.Pass) core.Reconciler {
-	routes, err := r.need(ctx, pass)
-	return Reconciler{core.NewPlanReconciler(ctx, r.writer(routes), pass.History, func(target core.Target) core.Plan[*route] {
-		p := r.planner(pass.Rollout, routes)
-		p.pods = ptr.Deref(pass.Pods, nil)
-		return p.planUnless(err, target)
-	})}
+// need returns a planner over the Routes beside a Rollout, and why they cannot be had, if so.
+func (r *router) need(ctx context.Context, pass core.Pass, wait bool) (p planner, err error) {
+	p = r.planner(pass, nil)
+	selector := labels.Nothing()
+	if p.spec != nil {
+		selector, _ = metav1.LabelSelectorAsSelector(p.spec.RouteSelector) // it is valid, or the block would not be
+	}
+	p.routes, err = r.routes.Need(ctx, types.NamespacedName{Namespace: pass.Rollout.Namespace, Name: pass.Rollout.Name}, selector, wait)
+	return p, err
 }
 
-// Preview implements core.Router.
-func (r *Router) Preview(ctx context.Context, pass core.Pass, target core.Target) core.Preview {
-	routes, err := r.need(ctx, pass)
-	p := r.planner(pass.Rollout, routes)
+func (r *router) Apply(ctx context.Context, pass core.Pass, target core.Target) core.Outcome {
+	p, err := r.need(ctx, pass, false)
+	return r.writer(p.routes).Write(ctx, pass.History, func() core.Plan[*route] { return p.planUnless(err, target) })
+}
+
+func (r *router) Preview(ctx context.Context, pass core.Pass, target core.Target) core.Preview {
+	p, err := r.need(ctx, pass, true)
 	plan := p.planUnless(err, target)
 	if err != nil {
 		return plan.Preview(nil)
@@ -115,11 +87,10 @@ func (r *Router) Preview(ctx context.Context, pass core.Pass, target core.Target
 	return plan.Preview(p.describe())
 }
 
-// Withdraw implements core.Router. Routes that cannot be read yet are not known to be back.
-func (r *Router) Withdraw(ctx context.Context, pass core.Pass) core.Outcome {
-	routes, err := r.need(ctx, pass)
-	return r.writer(routes).Converge(ctx, pass.History, func() (plan core.Plan[*route]) {
-		p := r.planner(pass.Rollout, routes)
+// Routes that cannot be read yet are not known to be back.
+func (r *router) Withdraw(ctx context.Context, pass core.Pass) core.Outcome {
+	p, err := r.need(ctx, pass, false)
+	return r.writer(p.routes).Write(ctx, pass.History, func() (plan core.Plan[*route]) {
 		if err != nil {
 			return p.planUnless(err, core.Target{})
 		}
@@ -129,34 +100,33 @@ func (r *Router) Withdraw(ctx context.Context, pass core.Pass) core.Outcome {
 	})
 }
 
-// Release implements core.Router.
-func (r *Router) Release(ctx context.Context, pass core.Pass) core.Outcome {
-	routes := r.loaded(pass.Rollout.Namespace)
+func (r *router) Release(ctx context.Context, pass core.Pass) core.Outcome {
+	routes := r.routes.Loaded(pass.Rollout.Namespace)
 	if routes == nil {
 		return core.Outcome{} // loading them wakes every holder
 	}
-	return r.writer(routes).Converge(ctx, pass.History, func() (plan core.Plan[*route]) {
-		r.planner(pass.Rollout, routes).handBackAllBut(&plan, nil, true)
+	return r.writer(routes).Write(ctx, pass.History, func() (plan core.Plan[*route]) {
+		r.planner(pass, routes).handBackAllBut(&plan, nil, true)
 		return plan
 	})
 }
 
-// Outlives implements core.Router. Routes that another controller instance borrowed are left to it.
-func (r *Router) Outlives(rollout types.NamespacedName) bool {
-	routes := r.loaded(rollout.Namespace)
+// Routes that another controller instance borrowed are left to it.
+func (r *router) Outlives(rollout types.NamespacedName) bool {
+	routes := r.routes.Loaded(rollout.Namespace)
 	if routes == nil {
 		return false
 	}
 	for _, held := range routes.Find(core.Holder(rollout.Namespace, rollout.Name)) {
-		if rec, _ := recordOf(held); rec != nil && rec.Instance == r.config.InstanceID {
+		if rec, _ := recordOf(held); rec != nil && rec.Instance == r.env.InstanceID {
 			return true
 		}
 	}
 	return false
 }
 
-// Interests implements core.Router.
-func (r *Router) Interests(ro *v1alpha1.Rollout) []core.Key {
+// The watch itself wakes the Rollouts whose selectors match.
+func (*router) Interests(ro *v1alpha1.Rollout) []core.Key {
 	spec, _ := routing.OpenShiftOf(ro)
 	if spec == nil {
 		return nil
@@ -171,10 +141,6 @@ func (r *Router) Interests(ro *v1alpha1.Rollout) []core.Key {
 	for _, name := range spec.Ingresses {
 		add(core.KindIngress, name)
 		add(kindGeneratedFrom, name)
-	}
-	// Our own Source wakes just the Rollouts whose selectors match.
-	if _, matches := r.config.Routes.(watchedSource); spec.RouteSelector != nil && !matches {
-		add(kindRoute, core.Every)
 	}
 	return keys
 }

@@ -11,8 +11,7 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
-// Validate implements core.Router.
-func (r *Router) Validate(ro *v1alpha1.Rollout, others core.Features) field.ErrorList {
+func (r *router) Validate(ro *v1alpha1.Rollout, others core.Features) field.ErrorList {
 	spec, errs := routing.OpenShiftOf(ro)
 	if len(errs) > 0 {
 		return errs
@@ -39,12 +38,12 @@ func (r *Router) Validate(ro *v1alpha1.Rollout, others core.Features) field.Erro
 	return errs
 }
 
-func (r *Router) validateIngresses(ro *v1alpha1.Rollout, spec *routing.OpenShift) field.ErrorList {
+func (r *router) validateIngresses(ro *v1alpha1.Rollout, spec *routing.OpenShift) field.ErrorList {
 	path := spec.Path().Child("ingresses")
 	switch {
 	case len(spec.Ingresses) == 0:
 		return nil
-	case r.config.Ingresses == nil:
+	case r.env.Ingresses == nil:
 		return field.ErrorList{field.Forbidden(path, "needs the Ingress API networking.k8s.io/v1; remove --ingress-api-version")}
 	case ro.Spec.Strategy.Canary.StableService == "" && ro.Spec.Strategy.Canary.PingPong != nil:
 		return field.ErrorList{field.Forbidden(path, "cannot follow pingPong, since an Ingress names one Service for good; use stableService and canaryService")}

@@ -1,9 +1,4 @@
-// Package routers runs the in-process routers as one unit beside the engine. It reads the caches
-// into a snapshot, gives the decision on that to the routers, and tells the engine and the user what came of it.
-//
-// It does not know how it is attached. The engine calls Validate before its own
-// validation and Begin where it builds its reconcilers; the leader calls Run.
-package routers
+package core
 
 import (
 	"context"
@@ -13,32 +8,46 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
-	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 // List is the routers that a controller has.
-type List []core.Router
+type List []Router
+
+// NewList builds each router that can run in an environment.
+func NewList(registrations []Registration, env Environment) (list List, _ error) {
+	for _, each := range registrations {
+		router, err := each.New(env)
+		if err != nil {
+			return nil, err
+		}
+		if router != nil {
+			list = append(list, router)
+		}
+	}
+	return list, nil
+}
+
+// Interests returns the keys of the objects whose changes matter to the routers of a Rollout.
+func (l List) Interests(ro *v1alpha1.Rollout) (keys []Key) {
+	for _, router := range l.Of(ro) {
+		keys = append(keys, router.Interests(ro)...)
+	}
+	return keys
+}
 
 // Of returns the routers that a Rollout names.
 func (l List) Of(ro *v1alpha1.Rollout) List {
-	return slices.DeleteFunc(slices.Clone(l), func(router core.Router) bool { return !router.Named(ro) })
+	return slices.DeleteFunc(slices.Clone(l), func(router Router) bool { return !router.Named(ro) })
 }
 
 // Serves reports whether a Rollout names any of the routers.
 func (l List) Serves(ro *v1alpha1.Rollout) bool {
-	return slices.ContainsFunc(l, func(router core.Router) bool { return router.Named(ro) })
+	return slices.ContainsFunc(l, func(router Router) bool { return router.Named(ro) })
 }
 
 // ServesPlugin reports whether a key of trafficRouting.plugins is served in process, and so is none of the engine's.
 func (l List) ServesPlugin(key string) bool {
-	return routing.IsOurs(key) || key != "" && slices.ContainsFunc(l, func(router core.Router) bool { return pluginOf(router) == key })
-}
-
-func pluginOf(router core.Router) string {
-	if plugin, ok := router.(core.PluginRouter); ok {
-		return plugin.Plugin()
-	}
-	return ""
+	return routing.IsOurs(key) || key != "" && slices.ContainsFunc(l, func(router Router) bool { return router.Plugin() == key })
 }
 
 // ValidateSpec returns the faults that show in the Rollout alone.
@@ -55,7 +64,7 @@ func (l List) ValidateSpec(ro *v1alpha1.Rollout) field.ErrorList {
 	for _, router := range named {
 		others := l.engineFeatures(tr)
 		for _, other := range named {
-			if other != router && (pluginOf(other) == "" || pluginOf(other) != pluginOf(router)) {
+			if other != router && (other.Plugin() == "" || other.Plugin() != router.Plugin()) {
 				others = others.Or(other.Features())
 			}
 		}
@@ -72,7 +81,7 @@ func (l List) Validate(ctx context.Context, ro *v1alpha1.Rollout) field.ErrorLis
 		return errs
 	}
 	for _, router := range l.Of(ro) {
-		for _, finding := range router.Preview(ctx, core.Pass{Rollout: ro}, core.Target{}).Findings {
+		for _, finding := range router.Preview(ctx, Pass{Rollout: ro}, Target{}).Findings {
 			if finding.Field != nil {
 				errs = append(errs, field.Invalid(finding.Field, field.OmitValueType{}, finding.Message))
 			}
@@ -82,12 +91,12 @@ func (l List) Validate(ctx context.Context, ro *v1alpha1.Rollout) field.ErrorLis
 }
 
 // engineFeatures returns what the engine's own routers and real plugins provide.
-func (l List) engineFeatures(tr *v1alpha1.RolloutTrafficRouting) core.Features {
+func (l List) engineFeatures(tr *v1alpha1.RolloutTrafficRouting) Features {
 	everything := tr.Istio != nil
 	for key := range tr.Plugins {
 		everything = everything || !l.ServesPlugin(key)
 	}
-	return core.Features{
+	return Features{
 		HeaderRoutes: everything || tr.ALB != nil || tr.Apisix != nil,
 		Mirror:       everything,
 		Experiments:  everything || tr.ALB != nil || tr.SMI != nil,
@@ -105,6 +114,6 @@ const NoRouterMessage = "trafficRouting names no router, so no step moves traffi
 // NamesNoRouter reports whether a Rollout has trafficRouting with no router in it.
 func (l List) NamesNoRouter(ro *v1alpha1.Rollout) bool {
 	tr := routing.Of(ro)
-	return tr != nil && !l.Serves(ro) && len(tr.Plugins) == 0 && l.engineFeatures(tr) == core.Features{} &&
+	return tr != nil && !l.Serves(ro) && len(tr.Plugins) == 0 && l.engineFeatures(tr) == Features{} &&
 		tr.Nginx == nil && tr.Ambassador == nil && tr.AppMesh == nil && tr.Traefik == nil
 }

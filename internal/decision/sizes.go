@@ -1,0 +1,103 @@
+package decision
+
+import (
+	"encoding/json"
+
+	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
+)
+
+// A floor keeps a ReplicaSet above the size that the engine wants. That size is recorded on the ReplicaSet, in the
+// same write. The engine is shown it from then on, and we finish the scale-down when the floor falls.
+
+const sizeRecordVersion = 1
+
+// sizeRecord is a ReplicaSet's record. The zero value is no record.
+type sizeRecord struct {
+	Version int `json:"version"`
+	// Wanted is the size that the engine asked for, and Kept the higher one that was stored.
+	Wanted int32 `json:"wanted,omitempty"`
+	Kept   int32 `json:"kept,omitempty"`
+}
+
+// sizeRecordOf returns what still holds of a ReplicaSet's record. Without one, the engine sees the true size and scales again.
+func sizeRecordOf(rs *appsv1.ReplicaSet) sizeRecord {
+	var rec sizeRecord
+	text, has := rs.Annotations[core.RecordKey]
+	if !has || json.Unmarshal([]byte(text), &rec) != nil || rec.Version != sizeRecordVersion {
+		return sizeRecord{}
+	}
+	if rec.Kept != storedSize(rs) || rec.Wanted < 0 || rec.Wanted >= rec.Kept {
+		rec.Wanted, rec.Kept = 0, 0 // something else has scaled it since
+	}
+	return rec
+}
+
+func (rec sizeRecord) encode() string {
+	if rec == (sizeRecord{Version: rec.Version}) {
+		return ""
+	}
+	rec.Version = sizeRecordVersion
+	text, _ := json.Marshal(rec) // numbers always encode
+	return string(text)
+}
+
+func storedSize(rs *appsv1.ReplicaSet) int32 { return ptr.Deref(rs.Spec.Replicas, 1) }
+
+// WantedSize returns the size that the engine last asked of a ReplicaSet.
+func WantedSize(rs *appsv1.ReplicaSet) int32 {
+	if rec := sizeRecordOf(rs); rec.Kept > 0 {
+		return rec.Wanted
+	}
+	return storedSize(rs)
+}
+
+// Resize is what to store on a ReplicaSet. Record is "" if it is to have none.
+type Resize struct {
+	Size   int32
+	Record string
+}
+
+// Resize returns what to store when the engine asks for a size.
+func (s Snapshot) Resize(_ *appsv1.ReplicaSet, wanted, floor int32) Resize {
+	var rec sizeRecord
+	if floor > wanted {
+		rec.Wanted, rec.Kept = wanted, floor
+	}
+	return Resize{max(wanted, floor), rec.encode()}
+}
+
+// resizes returns the writes, by name, that bring each kept ReplicaSet down to its floor.
+func (s Snapshot) resizes(desired Desired, floors map[string]int32) (resizes map[string]Resize) {
+	for _, rs := range s.ReplicaSets {
+		stored, has := rs.Annotations[core.RecordKey]
+		if !has {
+			continue
+		}
+		floor := min(storedSize(rs), max(floors[rs.Name], s.needs(rs, desired)))
+		if next := s.Resize(rs, WantedSize(rs), floor); next != (Resize{storedSize(rs), stored}) {
+			if resizes == nil {
+				resizes = map[string]Resize{}
+			}
+			resizes[rs.Name] = next
+		}
+	}
+	return resizes
+}
+
+// needs returns the pods that a revision's traffic or step calls for now. The engine may have
+// asked for fewer before an abort or a promotion, and while it is paused it does not ask again.
+func (s Snapshot) needs(rs *appsv1.ReplicaSet, desired Desired) int32 {
+	switch replicasetutil.GetPodTemplateHash(rs) {
+	case s.Rollout.Status.StableRS:
+		return s.podsFor(s.maxWeight() - desired.Weight)
+	case s.Rollout.Status.CurrentPodHash:
+		if s.releasing() {
+			return s.canaryPods()
+		}
+	}
+	return 0
+}
