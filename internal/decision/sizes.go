@@ -59,6 +59,8 @@ func WantedSize(rs *appsv1.ReplicaSet) int32 {
 type Resize struct {
 	Size   int32
 	Record string
+	// Rescaled is whether Size allows for a fall in the Rollout's replicas, which must then not count again.
+	Rescaled bool
 }
 
 // Resize returns what to store when the engine asks for a size.
@@ -67,7 +69,7 @@ func (s Snapshot) Resize(_ *appsv1.ReplicaSet, wanted, floor int32) Resize {
 	if floor > wanted {
 		rec.Wanted, rec.Kept = wanted, floor
 	}
-	return Resize{max(wanted, floor), rec.encode()}
+	return Resize{Size: max(wanted, floor), Record: rec.encode()}
 }
 
 // resizes returns the writes, by name, that bring each kept ReplicaSet down to its floor.
@@ -78,12 +80,15 @@ func (s Snapshot) resizes(desired Desired, floors map[string]int32) (resizes map
 			continue
 		}
 		floor := min(storedSize(rs), max(floors[rs.Name], s.needs(rs, desired)))
-		if next := s.Resize(rs, WantedSize(rs), floor); next != (Resize{storedSize(rs), stored}) {
-			if resizes == nil {
-				resizes = map[string]Resize{}
-			}
-			resizes[rs.Name] = next
+		next := s.Resize(rs, WantedSize(rs), floor)
+		if next.Size == storedSize(rs) && next.Record == stored {
+			continue
 		}
+		next.Rescaled = next.Size <= s.size(rs) && s.size(rs) < storedSize(rs)
+		if resizes == nil {
+			resizes = map[string]Resize{}
+		}
+		resizes[rs.Name] = next
 	}
 	return resizes
 }

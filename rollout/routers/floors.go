@@ -104,11 +104,10 @@ func (s *Set) scaleDown(ctx context.Context, name types.NamespacedName) (bool, e
 }
 
 func (s *Set) resize(ctx context.Context, ro *v1alpha1.Rollout, rs *appsv1.ReplicaSet, resize decision.Resize) error {
-	patch, replicas := PatchFor(resize), defaults.GetReplicasOrDefault(ro.Spec.Replicas)
+	patch := PatchFor(resize)
 	patch.Metadata.ResourceVersion = rs.ResourceVersion
-	// The floor has allowed for the user's own scale-down, and must not do so twice.
-	if sizedFor, _ := annotations.GetDesiredReplicasAnnotation(rs); sizedFor > replicas {
-		patch.Metadata.Annotations[annotations.DesiredReplicasAnnotation] = ptr.To(fmt.Sprint(replicas))
+	if resize.Rescaled {
+		patch.Metadata.Annotations[annotations.DesiredReplicasAnnotation] = ptr.To(fmt.Sprint(defaults.GetReplicasOrDefault(ro.Spec.Replicas)))
 	}
 	body, _ := json.Marshal(patch) // strings and numbers always encode
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)

@@ -140,7 +140,7 @@ func TestRemovingTheRevisionAnnotationNormalisesAStoredTemplate(t *testing.T) {
 	a := newApp(t)
 	a.Ingress("public")
 	a.Deploy(scene.Canary(viaPublic, 20))
-	a.Release("v1") // the same manifest, as it was written
+	a.Patch(`{"spec": {"template": {"spec": {"containers": [{"name": "web", "image": "web:v1", "ports": [{"name": "http", "containerPort": 8080, "protocol": "TCP"}]}]}}}}`)
 	a.Passes()
 	require.Empty(t, storedResources(a))
 	before := a.Rollout()
