@@ -1,6 +1,6 @@
 module github.com/rollouts-edge/rollouts-edge
 
-go 1.26.10
+go 1.27.3
 
 require (
 	github.com/agnivade/levenshtein v1.2.2

@@ -15,6 +15,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	corelisters "k8s.io/client-go/listers/core/v1"
 
@@ -40,6 +41,7 @@ func attach(ctx context.Context, engine hooks, set *routers.Set, client rolloutc
 	*engine.resolver = a
 	*engine.services = view.Services(*engine.services, set)
 	*engine.replicaSets = view.ReplicaSets(*engine.replicaSets, set)
+	*engine.restarter = restartClientset{*engine.restarter, set, utilcache.NewExpiring()}
 	engine.wrapFactory(a.buildReconcilers)
 }
 

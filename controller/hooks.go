@@ -12,6 +12,7 @@ import (
 	"github.com/argoproj/argo-rollouts/rollout/trafficrouting"
 	"github.com/argoproj/argo-rollouts/utils/record"
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/client-go/kubernetes"
 	appslisters "k8s.io/client-go/listers/apps/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/util/workqueue"
@@ -32,6 +33,8 @@ type hooks struct {
 	services    *corelisters.ServiceLister
 	replicaSets *appslisters.ReplicaSetLister
 	recorder    *record.EventRecorder
+	// restarter is the client with which a restart lists and evicts pods.
+	restarter *kubernetes.Interface
 	// wrapFactory puts a function around the one that builds a pass's reconcilers.
 	wrapFactory func(around func(pass enginePass, build func() (reconcilers, error)) (reconcilers, error))
 }
@@ -76,6 +79,7 @@ func reachController[P any](controller *rollout.Controller, _ func(*P) (reconcil
 		services:    private[corelisters.ServiceLister](controller, "servicesLister", &err),
 		replicaSets: private[appslisters.ReplicaSetLister](controller, "replicaSetLister", &err),
 		recorder:    private[record.EventRecorder](controller, "recorder", &err),
+		restarter:   private[kubernetes.Interface](private[rollout.RolloutPodRestarter](controller, "podRestarter", &err), "client", &err),
 		wrapFactory: func(around func(enginePass, func() (reconcilers, error)) (reconcilers, error)) {
 			build := *factory
 			*factory = func(raw *P) (reconcilers, error) {

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/rollouts-edge/rollouts-edge/internal/view"
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 )
 
@@ -24,11 +23,6 @@ func (c carryingClient) Resource(resource schema.GroupVersionResource) dynamic.N
 		return inner
 	}
 	return carryingResource{inner, inner}
-}
-
-func prepare(ro *unstructured.Unstructured) {
-	routing.Carry(ro)
-	view.KeepStatus(ro)
 }
 
 type carryingResource struct {
@@ -44,7 +38,7 @@ func (r carryingResource) List(ctx context.Context, options metav1.ListOptions) 
 	list, err := r.ResourceInterface.List(ctx, options)
 	if err == nil {
 		for i := range list.Items {
-			prepare(&list.Items[i])
+			routing.Carry(&list.Items[i])
 		}
 	}
 	return list, err
@@ -70,7 +64,7 @@ func (r carryingResource) Watch(ctx context.Context, options metav1.ListOptions)
 					return
 				}
 				if ro, ok := event.Object.(*unstructured.Unstructured); ok {
-					prepare(ro)
+					routing.Carry(ro)
 				}
 				select {
 				case events <- event:
@@ -87,7 +81,7 @@ func (r carryingResource) Watch(ctx context.Context, options metav1.ListOptions)
 func (r carryingResource) Patch(ctx context.Context, name string, kind types.PatchType, patch []byte, options metav1.PatchOptions, subresources ...string) (*unstructured.Unstructured, error) {
 	ro, err := r.ResourceInterface.Patch(ctx, name, kind, patch, options, subresources...)
 	if err == nil {
-		prepare(ro)
+		routing.Carry(ro)
 	}
 	return ro, err
 }

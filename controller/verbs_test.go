@@ -35,7 +35,8 @@ var engineWrites = map[string]int{
 
 	"rollout: Experiments.Create":    1,
 	"rollout: Experiments.Delete":    1,
-	"experiments: Experiments.Patch": 1,
+	"rollout: Experiments.?":         1, // it is handed to Terminate, which patches
+	"experiments: Experiments.Patch": 2,
 
 	"rollout: Rollouts.Update":       2,
 	"rollout: Rollouts.UpdateStatus": 3,

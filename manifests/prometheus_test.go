@@ -15,6 +15,8 @@ import (
 	log "github.com/sirupsen/logrus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 )
@@ -80,6 +82,8 @@ func TestEachTemplateMeasuresTheCanaryAlone(t *testing.T) {
 		{"openshift-router.yaml", `haproxy_server_http_responses_total{namespace="%s", service="%s", route="main", code="%dxx"}`},
 		{"openshift-router.yaml", `haproxy_server_http_responses_total{namespace="openshift-ingress", exported_namespace="%s", exported_service="%s", code="%dxx"}`},
 		{"traefik.yaml", `traefik_service_requests_total{service="%s-%s-http-80@kubernetesgateway", code="%d00"}`},
+		{"traefik.yaml", `traefik_service_requests_total{service="%s-%s-80-grpc@kubernetesgateway", code="%d00"}`},
+		{"traefik.yaml", `traefik_service_requests_total{service="httproute-shop-web-gw-edge-public-ep-web-0-af329269dd38031b03e3-svc-%s-%s-1@kubernetesgateway", code="%d00"}`},
 		{"traefik.yaml", `traefik_service_requests_total{service="traefik", exported_service="%s-%s-http-80@kubernetesgateway", code="%d00"}`},
 	} {
 		series := func(namespace, service string, status, perMinute int) string {
@@ -111,5 +115,18 @@ func TestNoTrafficIsNoSuccess(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, want, got, file.Name())
 		}
+	}
+}
+
+// The labels are those of the metrics Service in the stock manifests, and in the templates of the official chart.
+func TestTheServiceMonitorFindsEitherMetricsService(t *testing.T) {
+	var monitor struct {
+		Spec struct{ Selector metav1.LabelSelector }
+	}
+	require.NoError(t, yaml.Unmarshal(read(t, "monitoring/service-monitor.yaml"), &monitor))
+	selector, err := metav1.LabelSelectorAsSelector(&monitor.Spec.Selector)
+	require.NoError(t, err)
+	for name, want := range map[string]bool{"argo-rollouts-metrics": true, "argo-rollouts": true, "": false} {
+		assert.Equal(t, want, selector.Matches(labels.Set{"app.kubernetes.io/name": name, "app.kubernetes.io/part-of": "argo-rollouts"}), name)
 	}
 }

@@ -3,10 +3,14 @@
 package decision
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/argoproj/argo-rollouts/utils/conditions"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
@@ -32,7 +36,7 @@ type Decision struct {
 type Action int
 
 const (
-	// Leave writes nothing, since the spec cannot be trusted.
+	// Leave writes nothing, since the spec cannot be trusted, or a restart has left the weight in doubt.
 	Leave Action = iota
 	// Steer brings every entry point to the target.
 	Steer
@@ -73,6 +77,8 @@ type Verdict struct {
 	Verified bool
 	// Hold keeps the current step, or after the last one the promotion, from passing.
 	Hold bool
+	// Waiting is whether the release waits only for us, and for no fault. That does not count against the progress deadline.
+	Waiting bool
 	// Promotes is whether the steps are past, so that only the promotion is left.
 	Promotes bool
 	// HoldSelector keeps the canary Service on the pods that it has.
@@ -92,6 +98,9 @@ func Decide(s Snapshot, now time.Time) Decision {
 	asked := s.asked()
 	weight := s.weight(asked, endpoints.pending)
 	d.Desired = s.desired(weight, endpoints.pending)
+	if s.inDoubt(d, asked, endpoints) {
+		d.Desired.Action = Leave
+	}
 
 	v := &d.Verdict
 	v.InStep = d.Desired.Action != Leave && s.Observed.InStep && d.Desired.Equal(s.Observed.Desired)
@@ -112,8 +121,27 @@ func Decide(s Snapshot, now time.Time) Decision {
 	d.Report, d.RetryAfter = s.report(d, asked, endpoints, now)
 	d.RetryAfter = core.Sooner(d.RetryAfter, s.settlesIn(now))
 	d.RetryAfter = core.Sooner(d.RetryAfter, d.Question.Lead)
+	v.Waiting = s.waiting(d)
 	v.Verified = !v.Hold && (v.InStep || d.Report.Status == "" && s.verifiedBefore(d.Desired))
 	return d
+}
+
+// inDoubt reports whether the entry points may already have what the wait for the endpoints would take from them.
+// After a restart that wait begins again, and the status lags behind the writes, so it cannot tell.
+func (s Snapshot) inDoubt(d Decision, asked int32, endpoints wait) bool {
+	asking := endpoints.pending && endpoints.finding == nil && d.Probe.Pods != ""
+	return !s.observed() && s.stepping() && asking && !d.Desired.Equal(s.desired(s.weight(asked, false), false))
+}
+
+// waiting reports whether the engine has done its part, and is held by a wait of ours that ends by itself.
+func (s Snapshot) waiting(d Decision) bool {
+	if !s.releasing() || s.newRS() == nil || d.Report.Status == corev1.ConditionFalse || d.Report.Held != "" {
+		return false
+	}
+	// Under a quota, the new pods are refused until those that we keep have gone.
+	refused := slices.ContainsFunc(s.newRS().Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure })
+	keeps := slices.ContainsFunc(slices.Collect(maps.Values(s.ReplicaSets)), func(rs *appsv1.ReplicaSet) bool { return WantedSize(rs) < storedSize(rs) })
+	return refused && keeps || d.Verdict.Hold && s.hasPods(s.newRS(), s.canaryPods())
 }
 
 // verifiedBefore reports whether the status has this very traffic as verified, and no write says otherwise.

@@ -3,6 +3,7 @@ package decision
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
@@ -11,8 +12,12 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
-// ServedRecord says that every entry point has held an Experiment's shares. It goes under core.RecordKey.
-const ServedRecord = `{"version":1,"served":true}`
+// An Experiment's record says that every entry point has taken its shares, or that one has lost them since.
+// The Experiment's duration and analyses start only once it has a record.
+const (
+	servedRecord = `{"version":1,"served":true}`
+	lapsedRecord = `{"version":1,"served":false}`
+)
 
 // ServiceName returns the name that the engine gives to the Service of an Experiment's template.
 func ServiceName(ex *v1alpha1.Experiment, template v1alpha1.TemplateSpec) string {
@@ -40,16 +45,55 @@ func (s Snapshot) experimentShares() (shares []v1alpha1.WeightDestination) {
 	return shares
 }
 
-// passesUnserved reports whether an Experiment is about to pass a step whose weights never held. It runs by its own clock, whether or not they do.
+// WeighsExperiment reports whether a Rollout's current step is an experiment with weights.
+func WeighsExperiment(ro *v1alpha1.Rollout) bool {
+	step, _ := replicasetutil.GetCurrentCanaryStep(ro)
+	return core.Releasing(ro) && !ro.Status.PromoteFull && step != nil && len(core.ExperimentWeights(*step)) > 0
+}
+
+// observeExperiment notes whether the running Experiment has its shares. A repair that goes through at once is no lapse.
+func (s Snapshot) observeExperiment(next *Observed, now time.Time) {
+	ex := s.Experiment
+	if ex == nil || len(next.Desired.Additional) == 0 {
+		return
+	}
+	if next.InStep {
+		next.Served = ex.UID
+		return
+	}
+	faulty := next.any(func(outcome core.Outcome) bool {
+		return slices.ContainsFunc(Findings(outcome), func(finding core.Finding) bool { return finding.Effect == core.Hold })
+	})
+	late := next.Written.IsZero() && now.Sub(next.Since) >= lagGrace
+	if measured := next.Served == ex.UID || ex.Annotations[core.RecordKey] == servedRecord; measured && (faulty || late) {
+		next.Lapsed = ex.UID
+	}
+}
+
+// ExperimentRecord returns the record that an Experiment must be given, or "" if it needs no other.
+func (o Observed) ExperimentRecord(ex *v1alpha1.Experiment) string {
+	stored := ex.Annotations[core.RecordKey]
+	switch {
+	case ex.UID == o.Lapsed && (stored == "" || stored == servedRecord):
+		return lapsedRecord
+	case ex.UID == o.Served && stored == "":
+		return servedRecord
+	}
+	return ""
+}
+
+// passesUnserved reports whether an Experiment is about to pass a step, although it lacked its weights while it was measured.
 func (s Snapshot) passesUnserved() bool {
 	ex := s.Experiment
-	step, _ := s.step()
-	if ex == nil || ex.Status.Phase != v1alpha1.AnalysisPhaseSuccessful || !s.stepping() || step == nil || len(core.ExperimentWeights(*step)) == 0 {
+	if ex == nil || ex.Status.Phase != v1alpha1.AnalysisPhaseSuccessful || !WeighsExperiment(s.Rollout) {
 		return false
 	}
+	if record := cmp.Or(s.Observed.ExperimentRecord(ex), ex.Annotations[core.RecordKey]); record != "" {
+		return record != servedRecord
+	}
+	// The stock controller keeps no record.
 	stored := s.stored()
-	inStatus := ptr.Deref(stored.Verified, false) && slices.ContainsFunc(ex.Spec.Templates, func(template v1alpha1.TemplateSpec) bool {
+	return !ptr.Deref(stored.Verified, false) || !slices.ContainsFunc(ex.Spec.Templates, func(template v1alpha1.TemplateSpec) bool {
 		return slices.ContainsFunc(stored.Additional, func(share v1alpha1.WeightDestination) bool { return share.ServiceName == ServiceName(ex, template) })
 	})
-	return !inStatus && s.Observed.Served != ex.UID && ex.Annotations[core.RecordKey] != ServedRecord
 }

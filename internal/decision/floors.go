@@ -2,6 +2,8 @@ package decision
 
 import (
 	"fmt"
+	"maps"
+	"time"
 
 	"github.com/argoproj/argo-rollouts/utils/annotations"
 	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
@@ -42,28 +44,38 @@ func (s Snapshot) backends(desired Desired, endpointsPending bool) backends {
 	return all
 }
 
+// since has, by pod hash, when a revision's wait began. That is zero until the change that it waits on is written.
+type since map[string]time.Time
+
+func (s since) has(hash string) bool {
+	_, has := s[hash]
+	return has
+}
+
 // draining returns the revisions that have lost traffic, or are about to. After a restart any may have, except a lone stable one.
-func (s Snapshot) draining(next backends) sets.Set[string] {
-	hashes := s.Observed.draining.Clone()
+func (s Snapshot) draining(next backends) since {
+	hashes := since{}
+	maps.Copy(hashes, s.Observed.draining)
 	for each, was := range s.Observed.backends {
 		if is, kept := next[each]; each.hash != "" && (!kept || is < was) {
-			hashes.Insert(each.hash)
+			hashes[each.hash] = time.Time{}
 		}
 	}
-	if !s.observed() {
-		for hash, rs := range s.ReplicaSets {
-			if serving(rs) > 0 {
-				hashes.Insert(hash)
-			}
+	if s.observed() {
+		return hashes
+	}
+	for hash, rs := range s.ReplicaSets {
+		if serving(rs) > 0 {
+			hashes[hash] = time.Time{}
 		}
-		for _, rs := range s.ExperimentSets {
-			if serving(rs) > 0 {
-				hashes.Insert(replicasetutil.GetPodTemplateHash(rs))
-			}
+	}
+	for _, rs := range s.ExperimentSets {
+		if serving(rs) > 0 {
+			hashes[replicasetutil.GetPodTemplateHash(rs)] = time.Time{}
 		}
-		if hashes.Len() == 1 && len(s.ExperimentSets) == 0 {
-			hashes.Delete(s.Rollout.Status.StableRS)
-		}
+	}
+	if len(hashes) == 1 && len(s.ExperimentSets) == 0 {
+		delete(hashes, s.Rollout.Status.StableRS)
 	}
 	return hashes
 }
@@ -81,16 +93,15 @@ func (b backends) weighted() sets.Set[string] {
 	return hashes
 }
 
-// sizes returns the size of each ReplicaSet that has a weight, and whether one has shrunk since it was last observed.
-func (s Snapshot) sizes(next backends) (sizes map[string]int32, shrunk bool) {
-	sizes = map[string]int32{}
+// sizes returns the size of each ReplicaSet that has a weight.
+func (s Snapshot) sizes(next backends) map[string]int32 {
+	sizes := map[string]int32{}
 	for hash := range next.weighted() {
 		if rs := s.ReplicaSets[hash]; rs != nil {
 			sizes[hash] = storedSize(rs)
-			shrunk = shrunk || sizes[hash] < s.Observed.sizes[hash]
 		}
 	}
-	return sizes, shrunk
+	return sizes
 }
 
 // floors returns the size that each ReplicaSet must keep, by name.
@@ -100,7 +111,6 @@ func (s Snapshot) floors(desired Desired, asked int32, endpointsPending bool) (f
 	}
 	status, next := s.Rollout.Status, s.backends(desired, endpointsPending)
 	draining, weighted := s.draining(next), next.weighted()
-	_, shrunk := s.sizes(next)
 	keep := func(rs *appsv1.ReplicaSet, floor int32) {
 		if floor > 0 {
 			if floors == nil {
@@ -114,15 +124,15 @@ func (s Snapshot) floors(desired Desired, asked int32, endpointsPending bool) (f
 		selected := hash == s.Services[s.strategy().CanaryService].Hash || hash == s.Services[s.strategy().StableService].Hash
 		floor := min(s.size(rs), serving(rs))
 		switch current, stable := hash == status.CurrentPodHash, hash == status.StableRS; {
-		case draining.Has(hash):
+		case draining.has(hash):
 		case stable && (!s.releasing() || !weighted.Has(hash)):
 			floor = 0
 		case stable:
-			floor = s.paced(floor, shrunk)
+			floor = s.paced(hash, floor)
 		case current && weighted.Has(hash) && desired.Weight > asked:
-			floor = max(s.paced(floor, shrunk), min(floor, s.podsFor(desired.Weight)))
+			floor = max(s.paced(hash, floor), min(floor, s.podsFor(desired.Weight)))
 		case current && weighted.Has(hash):
-			floor = s.paced(floor, shrunk)
+			floor = s.paced(hash, floor)
 		case current && selected && core.Aborted(s.Rollout):
 		case !current && (selected || weighted.Has(hash)):
 		default:
@@ -133,7 +143,7 @@ func (s Snapshot) floors(desired Desired, asked int32, endpointsPending bool) (f
 	// Experiments with the same template have the same hash, so a weight on it keeps only the current one's pods.
 	for _, rs := range s.ExperimentSets {
 		current := !s.ExperimentKnown || s.Experiment != nil && metav1.IsControlledBy(rs, s.Experiment)
-		if hash := replicasetutil.GetPodTemplateHash(rs); draining.Has(hash) || current && weighted.Has(hash) {
+		if hash := replicasetutil.GetPodTemplateHash(rs); draining.has(hash) || current && weighted.Has(hash) {
 			keep(rs, min(s.size(rs), serving(rs)))
 		}
 	}
@@ -142,12 +152,12 @@ func (s Snapshot) floors(desired Desired, asked int32, endpointsPending bool) (f
 
 // paced returns how many of a revision's pods must stay while it still has a weight. Proxies send requests to a deleted pod until
 // they hear of it, and try up to three pods for each. So two go at a time, or a tenth of many, and the settle time lies between.
-func (s Snapshot) paced(pods int32, justShrunk bool) int32 {
+func (s Snapshot) paced(hash string, pods int32) int32 {
 	const few, part = 2, 10
 	switch {
 	case s.Settle == 0:
 		return 0
-	case justShrunk || !s.Observed.shrunk.IsZero():
+	case storedSize(s.ReplicaSets[hash]) < s.Observed.sizes[hash] || s.Observed.shrunk.has(hash):
 		return pods
 	}
 	return pods - max(few, pods/part)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
@@ -23,66 +22,99 @@ type Observed struct {
 	Written time.Time
 	// Highest is the highest weight that an entry point or a proxy may still have.
 	Highest int32
-	// Served is the last Experiment whose shares every entry point took.
-	Served types.UID
+	// Served is the last Experiment whose shares every entry point took, and Lapsed the last that lost them while it ran.
+	Served, Lapsed types.UID
 
 	backends backends
-	draining sets.Set[string]
-	// shrunk is when one of sizes last fell, or zero once the settle time is over.
+	draining since
+	// shrunk has the revisions whose size fell within the settle time.
 	sizes  map[string]int32
-	shrunk time.Time
+	shrunk since
 }
 
 // Writing reports whether writes are on their way.
 func (o Observed) Writing() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(o.Outcomes)), func(outcome core.Outcome) bool { return outcome.Writing })
+	return o.any(func(outcome core.Outcome) bool { return outcome.Writing })
+}
+
+func (o Observed) any(is func(core.Outcome) bool) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(o.Outcomes)), is)
 }
 
 // Observe returns the next Observed, once the routers have been given a decision. No write that they count as done may be later than now.
 func (s Snapshot) Observe(desired Desired, outcomes map[string]core.Outcome, inStep bool, now time.Time) Observed {
 	last := s.Observed
-	next := Observed{Desired: desired, Outcomes: outcomes, Since: now, Written: last.Written, Highest: desired.Weight, Served: last.Served}
+	next := Observed{Desired: desired, Outcomes: outcomes, Since: now, Written: last.Written, Highest: desired.Weight, Served: last.Served, Lapsed: last.Lapsed}
 	next.backends = s.backends(desired, s.endpointsWait(s.probe(), now).pending)
-	next.draining = s.draining(next.backends)
-	var shrunk bool
-	if next.sizes, shrunk = s.sizes(next.backends); shrunk {
-		next.shrunk = now
-	} else if now.Sub(last.shrunk) < s.Settle {
-		next.shrunk = last.shrunk
-	}
+	changing := last.Written.IsZero() || !maps.Equal(last.backends, next.backends)
 	switch {
-	case slices.ContainsFunc(slices.Collect(maps.Values(outcomes)), outstanding):
+	// Once a Gateway has accepted our change, it can only lag behind someone else's.
+	case next.any(unwritten), changing && next.any(unaccepted):
 		next.Written = time.Time{}
-	case last.Written.IsZero() || !maps.Equal(last.backends, next.backends):
+	case changing:
 		next.Written = now
 	}
+	next.draining = s.stillDraining(next, !changing && next.Written.IsZero(), now)
+	next.sizes = s.sizes(next.backends)
+	next.shrunk = s.shrunk(next.sizes, now)
 
 	awaited := s.awaitsProxies(next)
 	if next.Written.IsZero() || awaited {
 		next.Highest = max(next.Highest, s.highest())
-	} else if now.Sub(next.Written) >= s.Settle {
-		next.draining = nil
 	}
-	if next.InStep = inStep && !awaited; desired.Equal(last.Desired) && next.InStep == last.InStep {
+	next.InStep = inStep && !awaited
+	if desired.Equal(last.Desired) && next.InStep == last.InStep {
 		next.Since = last.Since
 	}
-	if next.InStep && len(desired.Additional) > 0 && s.Experiment != nil {
-		next.Served = s.Experiment.UID
-	}
+	s.observeExperiment(&next, now)
 	return next
 }
 
-// outstanding reports whether an object may still have other traffic than was asked for.
-func outstanding(outcome core.Outcome) bool {
-	waits := func(finding core.Finding) bool { return finding.Effect == core.Wait }
+// stillDraining starts the wait of each revision whose loss is now written, and ends those that are over. Another revision's
+// change restarts none. A repair restarts all, since it is not known whose traffic had come back.
+func (s Snapshot) stillDraining(next Observed, repairing bool, now time.Time) since {
+	draining := s.draining(next.backends)
+	for hash, written := range draining {
+		if written.IsZero() || repairing {
+			written = next.Written
+		}
+		draining[hash] = written
+		confirmed := !s.Confirmation.Asked || !s.Confirmation.Until.Before(written)
+		if !written.IsZero() && confirmed && now.Sub(written) >= s.Settle {
+			delete(draining, hash)
+		}
+	}
+	return draining
+}
+
+func (s Snapshot) shrunk(sizes map[string]int32, now time.Time) since {
+	shrunk := since{}
+	for hash, size := range sizes {
+		if size < s.Observed.sizes[hash] {
+			shrunk[hash] = now
+		} else if at, has := s.Observed.shrunk[hash]; has && now.Sub(at) < s.Settle {
+			shrunk[hash] = at
+		}
+	}
+	return shrunk
+}
+
+// unwritten reports whether an object may still have other traffic than was asked for.
+func unwritten(outcome core.Outcome) bool {
+	waits := func(finding core.Finding) bool { return finding.Effect == core.Wait && !finding.Unaccepted }
 	return len(outcome.Unwritten) > 0 || outcome.Unread || slices.ContainsFunc(outcome.Findings, waits)
 }
 
+func unaccepted(outcome core.Outcome) bool {
+	return slices.ContainsFunc(outcome.Findings, func(finding core.Finding) bool { return finding.Unaccepted })
+}
+
 // settlesIn returns when a settle time is next over, or zero.
-func (s Snapshot) settlesIn(now time.Time) time.Duration {
-	left := func(since time.Time) time.Duration { return max(0, since.Add(s.Settle).Sub(now)) }
-	if s.Observed.draining.Len() == 0 {
-		return left(s.Observed.shrunk)
+func (s Snapshot) settlesIn(now time.Time) (next time.Duration) {
+	for _, waits := range []since{s.Observed.draining, s.Observed.shrunk} {
+		for _, start := range waits {
+			next = core.Sooner(next, max(0, start.Add(s.Settle).Sub(now)))
+		}
 	}
-	return core.Sooner(left(s.Observed.Written), left(s.Observed.shrunk))
+	return next
 }

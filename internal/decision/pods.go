@@ -16,6 +16,8 @@ type Pods struct {
 	StableWeight int32
 	// CanaryBelow, if set, is a weight that the canary is to shrink below, and never grow for.
 	CanaryBelow *int32
+	// CanaryStays is whether an aborted canary keeps its pods for good.
+	CanaryStays bool
 	// CanaryScale, if set, stands for the setCanaryScale of the step at CanaryScaleStep.
 	CanaryScale     *v1alpha1.SetCanaryScale
 	CanaryScaleStep int
@@ -34,6 +36,7 @@ func (s Snapshot) pods(asked, weight int32) (pods Pods) {
 	if s.stepping() {
 		pods.CanaryScale, pods.CanaryScaleStep = s.bridgedScale()
 	}
+	pods.CanaryStays = core.Aborted(s.Rollout) && s.stableRS() != nil && ptr.Deref(s.strategy().AbortScaleDownDelaySeconds, 1) == 0
 	if s.stableRS() == nil || !keepsStablePod(s.Rollout) {
 		return pods
 	}

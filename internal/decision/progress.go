@@ -11,7 +11,9 @@ import (
 type Progress struct {
 	// Known is false for a Rollout that names no router, and until its first decision.
 	Known bool
-	Asked int32
+	// Generation is the last of the Rollout that was decided on, with no write left on its way.
+	Generation int64
+	Asked      int32
 	// Written and Confirmed are the last weights that got so far. They are nil until one has, and Confirmed also if no proxy is asked.
 	Written, Confirmed *int32
 	OutOfStep          int
@@ -23,6 +25,10 @@ type Progress struct {
 func (s Snapshot) Progress(last Progress, d Decision, held bool, now time.Time) Progress {
 	o, weight := s.Observed, s.Observed.Desired.Weight
 	next := Progress{Known: true, Asked: d.Desired.Weight, Written: last.Written, Confirmed: last.Confirmed}
+	next.Generation = last.Generation
+	if !o.Writing() && d.Question.Lead == 0 {
+		next.Generation = s.Rollout.Generation
+	}
 	for _, outcome := range o.Outcomes {
 		next.OutOfStep += outcome.OutOfStep
 	}

@@ -42,7 +42,7 @@ type Lag struct {
 }
 
 func (s Snapshot) question(o Observed) Question {
-	return Question{Open: s.releasing() || o.draining.Len() > 0, Written: o.Written}
+	return Question{Open: s.releasing() || len(o.draining) > 0, Written: o.Written}
 }
 
 // leading puts a question ahead of a step's writes. An idle proxy loads the first change at once, and the next only

@@ -70,11 +70,12 @@ func JoinMessage(engine, held string) string {
 }
 
 func (s Snapshot) report(d Decision, asked int32, endpoints wait, now time.Time) (r Report, retryAfter time.Duration) {
+	invalid := conditions.GetRolloutCondition(s.Rollout.Status, v1alpha1.InvalidSpec) != nil
 	if d.Desired.Action == Leave {
-		if conditions.GetRolloutCondition(s.Rollout.Status, v1alpha1.InvalidSpec) != nil {
+		if invalid {
 			r.Status, r.Reason, r.Message = corev1.ConditionUnknown, conditions.InvalidSpecReason, "traffic is left as it is until the spec is valid, or the release is aborted"
 		}
-		return r, 0
+		return r, endpoints.retryAfter
 	}
 	lagging := s.gather(&r)
 	// A selector that we hold is not late.
@@ -86,17 +87,12 @@ func (s Snapshot) report(d Decision, asked int32, endpoints wait, now time.Time)
 	r.Findings, retryAfter = append(r.Findings, behind...), core.Sooner(retryAfter, untilBehind)
 	r.AbortConfirmed = s.abortConfirmed(d.Desired)
 
-	var problems []string
-	for _, finding := range r.Findings {
-		if finding.Effect == core.Hold && !slices.Contains(problems, finding.Message) {
-			if problems = append(problems, finding.Message); r.Reason == "" {
-				r.Reason = finding.Reason
-			}
-		}
-	}
-	switch grace := s.Observed.Since.Add(lagGrace).Sub(now); {
-	case len(problems) > 0:
-		r.Status, r.Message = corev1.ConditionFalse, core.Some(problems, problemsShown, ". ")
+	grace := s.Observed.Since.Add(lagGrace).Sub(now)
+	r.Status, r.Reason, r.Message = Objection(r.Findings)
+	switch {
+	case r.Status != "": // a fault says more than any of the below
+	case d.Verdict.InStep && invalid && d.Desired.Action == Withdraw:
+		r.Status, r.Reason, r.Message = corev1.ConditionUnknown, conditions.InvalidSpecReason, "the canary's traffic was taken back wherever it was found, and nothing more is steered until the spec is valid"
 	case d.Verdict.InStep:
 		r.Status, r.Reason, r.Message = corev1.ConditionTrue, reasonInStep, "every entry point has the traffic that the Rollout asks for"
 	case grace > 0:
@@ -107,7 +103,7 @@ func (s Snapshot) report(d Decision, asked int32, endpoints wait, now time.Time)
 
 	weight, aborted := d.Desired.Weight, core.Aborted(s.Rollout)
 	keepsPods := !s.releasing() && len(d.Verdict.Floors) > 0 && (len(behind) > 0 || s.Observed.Written.IsZero())
-	if r.Status == corev1.ConditionFalse && (d.Verdict.Hold || aborted || keepsPods) {
+	if r.Status == corev1.ConditionFalse && (d.Verdict.Hold || aborted || keepsPods || len(d.Desired.Additional) > 0) {
 		r.Held = r.Message
 	}
 	if stable := s.stableRS(); weight > asked && ready(stable) < s.replicas() && (d.Verdict.Hold || aborted) {
@@ -121,10 +117,21 @@ func (s Snapshot) report(d Decision, asked int32, endpoints wait, now time.Time)
 	}
 	if d.Verdict.ExperimentUnserved {
 		r.Findings = append(r.Findings, core.Finding{Reason: reasonExperimentUnserved, Message: fmt.Sprintf(
-			"Experiment %q ended before every entry point had its weights, so it counts as inconclusive; "+
+			"Experiment %q did not have its weights on every entry point for as long as it ran, so it counts as inconclusive; "+
 				"see the earlier Warnings and the stable pods, then promote to run it again", s.Experiment.Name)})
 	}
 	return r, retryAfter
+}
+
+// Objection returns the condition for the findings that hold a step. Its status is "" if none does.
+func Objection(findings []core.Finding) (status corev1.ConditionStatus, reason, message string) {
+	var problems []string
+	for _, finding := range findings {
+		if finding.Effect == core.Hold && !slices.Contains(problems, finding.Message) {
+			status, reason, problems = corev1.ConditionFalse, cmp.Or(reason, finding.Reason), append(problems, finding.Message)
+		}
+	}
+	return status, reason, core.Some(problems, problemsShown, ". ")
 }
 
 // gather adds the routers' findings and failures to a report, and describes what lags for no known fault.

@@ -3,6 +3,7 @@ package decision
 import (
 	"encoding/json"
 
+	"github.com/argoproj/argo-rollouts/utils/annotations"
 	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/utils/ptr"
@@ -21,6 +22,8 @@ type sizeRecord struct {
 	// Wanted is the size that the engine asked for, and Kept the higher one that was stored.
 	Wanted int32 `json:"wanted,omitempty"`
 	Kept   int32 `json:"kept,omitempty"`
+	// GrownFrom is the Rollout's replicas before they rose, until the ReplicaSet's added pods are ready.
+	GrownFrom int32 `json:"grownFrom,omitempty"`
 }
 
 // sizeRecordOf returns what still holds of a ReplicaSet's record. Without one, the engine sees the true size and scales again.
@@ -55,6 +58,21 @@ func WantedSize(rs *appsv1.ReplicaSet) int32 {
 	return storedSize(rs)
 }
 
+// sizedFor returns the Rollout's replicas as they were when a ReplicaSet last had all its pods, if those were fewer than now.
+func (s Snapshot) sizedFor(rs *appsv1.ReplicaSet) int32 {
+	replicas := s.replicas()
+	if rs == nil {
+		return replicas
+	}
+	if scaledFor, known := annotations.GetDesiredReplicasAnnotation(rs); known && scaledFor > 0 {
+		replicas = min(replicas, scaledFor)
+	}
+	if grownFrom := sizeRecordOf(rs).GrownFrom; grownFrom > 0 {
+		replicas = min(replicas, grownFrom)
+	}
+	return replicas
+}
+
 // Resize is what to store on a ReplicaSet. Record is "" if it is to have none.
 type Resize struct {
 	Size   int32
@@ -64,15 +82,19 @@ type Resize struct {
 }
 
 // Resize returns what to store when the engine asks for a size.
-func (s Snapshot) Resize(_ *appsv1.ReplicaSet, wanted, floor int32) Resize {
+func (s Snapshot) Resize(rs *appsv1.ReplicaSet, wanted, floor int32) Resize {
 	var rec sizeRecord
+	// Only a canary under dynamicStableScale loses weight with its pods. Those that have yet to start are not lost.
+	if s.dynamic() && rs != s.stableRS() && ready(rs) < wanted && s.sizedFor(rs) < s.replicas() {
+		rec.GrownFrom = s.sizedFor(rs)
+	}
 	if floor > wanted {
 		rec.Wanted, rec.Kept = wanted, floor
 	}
 	return Resize{Size: max(wanted, floor), Record: rec.encode()}
 }
 
-// resizes returns the writes, by name, that bring each kept ReplicaSet down to its floor.
+// resizes returns the writes, by name, that bring each kept ReplicaSet down to its floor, and end each record that has served.
 func (s Snapshot) resizes(desired Desired, floors map[string]int32) (resizes map[string]Resize) {
 	for _, rs := range s.ReplicaSets {
 		stored, has := rs.Annotations[core.RecordKey]

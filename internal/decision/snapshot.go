@@ -8,10 +8,11 @@ import (
 	"github.com/argoproj/argo-rollouts/rollout/trafficrouting"
 	"github.com/argoproj/argo-rollouts/utils/defaults"
 	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
-	rolloututil "github.com/argoproj/argo-rollouts/utils/rollout"
 	"github.com/argoproj/argo-rollouts/utils/weightutil"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 // Snapshot is one read of all that a decision depends on.
@@ -74,10 +75,7 @@ func (s Snapshot) stored() v1alpha1.TrafficWeights {
 	return ptr.Deref(s.Rollout.Status.Canary.Weights, v1alpha1.TrafficWeights{})
 }
 
-// releasing reports whether a new revision is on its way, and not aborted.
-func (s Snapshot) releasing() bool {
-	return s.stableRS() != nil && !rolloututil.IsFullyPromoted(s.Rollout) && !s.Rollout.Status.Abort
-}
+func (s Snapshot) releasing() bool { return s.stableRS() != nil && core.Releasing(s.Rollout) }
 
 // stepping reports whether the steps count.
 func (s Snapshot) stepping() bool { return s.releasing() && !s.Rollout.Status.PromoteFull }

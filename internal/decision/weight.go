@@ -66,7 +66,7 @@ func (s Snapshot) weight(asked int32, endpointsPending bool) int32 {
 
 // withinPods lowers the weight of a canary that has lost pods, until each ready pod has as much as one of stable's.
 func (s Snapshot) withinPods(canary *appsv1.ReplicaSet, weight int32) int32 {
-	needs := s.podsFor(weight)
+	needs := s.podsAmong(s.sizedFor(canary), weight)
 	if canary == s.newRS() && s.releasing() {
 		needs = min(needs, s.canaryPods()) // setCanaryScale may ask for fewer
 	}
@@ -123,7 +123,9 @@ func (s Snapshot) share(pods, of int32) int32 {
 }
 
 // podsFor returns the pods that a weight needs.
-func (s Snapshot) podsFor(weight int32) int32 {
+func (s Snapshot) podsFor(weight int32) int32 { return s.podsAmong(s.replicas(), weight) }
+
+func (s Snapshot) podsAmong(replicas, weight int32) int32 {
 	whole := int64(max(s.maxWeight(), 1))
-	return int32((int64(weight)*int64(s.replicas()) + whole - 1) / whole) //nolint:gosec // it is at most the replicas
+	return int32((int64(weight)*int64(replicas) + whole - 1) / whole) //nolint:gosec // it is at most the replicas
 }

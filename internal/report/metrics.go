@@ -16,12 +16,13 @@ var (
 	outOfStepDesc = prometheus.NewDesc("rollouts_edge_objects_out_of_step",
 		"Ingresses or Routes that keep a Rollout's weight from being verified.", []string{"router"}, nil)
 
-	askedDesc     = ofRollout("rollouts_edge_rollout_weight_asked", "The canary's weight that is asked of the entry points.")
-	writtenDesc   = ofRollout("rollouts_edge_rollout_weight_written", "The last weight that was written to all entry points.")
-	confirmedDesc = ofRollout("rollouts_edge_rollout_weight_confirmed", "The last weight that every proxy confirmed.")
-	laggingDesc   = ofRollout("rollouts_edge_rollout_objects_out_of_step", "Entry points that keep the weight from being verified.")
-	stepHeldDesc  = ofRollout("rollouts_edge_rollout_step_held_seconds", "For how long a step, or the removal of old pods, has been held.")
-	abortHeldDesc = ofRollout("rollouts_edge_rollout_abort_held_seconds", "For how long an abort has had traffic left to take back.")
+	generationDesc = ofRollout("rollouts_edge_rollout_observed_generation", "The last generation of the Rollout that the routers have acted on.")
+	askedDesc      = ofRollout("rollouts_edge_rollout_weight_asked", "The canary's weight that is asked of the entry points.")
+	writtenDesc    = ofRollout("rollouts_edge_rollout_weight_written", "The last weight that was written to all entry points.")
+	confirmedDesc  = ofRollout("rollouts_edge_rollout_weight_confirmed", "The last weight that every proxy confirmed.")
+	laggingDesc    = ofRollout("rollouts_edge_rollout_objects_out_of_step", "Entry points that keep the weight from being verified.")
+	stepHeldDesc   = ofRollout("rollouts_edge_rollout_step_held_seconds", "For how long a step, or the removal of old pods, has been held.")
+	abortHeldDesc  = ofRollout("rollouts_edge_rollout_abort_held_seconds", "For how long an abort has had traffic left to take back.")
 )
 
 // ofRollout describes a metric with the labels of the engine's own.
@@ -45,7 +46,7 @@ type Collector struct {
 
 // Describe implements prometheus.Collector.
 func (Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{managedDesc, outOfStepDesc, askedDesc, writtenDesc, confirmedDesc, laggingDesc, stepHeldDesc, abortHeldDesc} {
+	for _, desc := range []*prometheus.Desc{managedDesc, outOfStepDesc, generationDesc, askedDesc, writtenDesc, confirmedDesc, laggingDesc, stepHeldDesc, abortHeldDesc} {
 		out <- desc
 	}
 }
@@ -72,6 +73,7 @@ func collectRollout(out chan<- prometheus.Metric, name types.NamespacedName, pro
 	gauge := func(desc *prometheus.Desc, value float64) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, name.Namespace, name.Name)
 	}
+	gauge(generationDesc, float64(progress.Generation))
 	gauge(askedDesc, float64(progress.Asked))
 	if progress.Written != nil {
 		gauge(writtenDesc, float64(*progress.Written))

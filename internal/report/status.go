@@ -10,12 +10,14 @@ import (
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/argoproj/argo-rollouts/utils/conditions"
+	"github.com/argoproj/argo-rollouts/utils/defaults"
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/decision"
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 const conditionType v1alpha1.RolloutConditionType = "TrafficRouted"
@@ -28,6 +30,8 @@ type Status struct {
 	Held      string
 	condition *v1alpha1.RolloutCondition
 	place     place
+	// replicas is the most that /scale may report, or nil to leave that to the engine.
+	replicas *int32
 }
 
 // place is where a release stands.
@@ -51,8 +55,17 @@ func (s Status) Next(ro *v1alpha1.Rollout, d decision.Decision, now time.Time) S
 	if free := d.Desired.Action != decision.Leave && !d.Verdict.Hold; answered || free || at != s.place {
 		s.Held = d.Report.Held
 	}
-	s.place = at
+	s.place, s.replicas = at, ptr.To(defaults.GetReplicasOrDefault(ro.Spec.Replicas))
 	return s
+}
+
+// Unserved returns the Status of a Rollout that names no router. It has the condition only while something cannot be handed back.
+func (s Status) Unserved(findings []core.Finding, now time.Time) Status {
+	var report decision.Report
+	if report.Status, report.Reason, report.Message = decision.Objection(findings); report.Status == "" {
+		return Status{Known: true}
+	}
+	return Status{Known: true, condition: nextCondition(s.condition, report, metav1.NewTime(now).Rfc3339Copy())}
 }
 
 // nextCondition returns the condition for a report, or nil if there is none yet.
@@ -67,10 +80,12 @@ func nextCondition(last *v1alpha1.RolloutCondition, report decision.Report, now 
 	return &next
 }
 
-// reported is the parts of a status that a report is in. In a merge patch, either may be absent.
+// reported is the parts of a status that a report is in. In a merge patch, any may be absent.
 type reported struct {
 	Conditions *[]v1alpha1.RolloutCondition `json:"conditions,omitempty"`
 	Message    *string                      `json:"message,omitempty"`
+	// Scale is what /scale reports. With the canary's pods on top of stable's, an autoscaler would take them for replicas, and add more each time.
+	Scale *int32 `json:"HPAReplicas,omitempty"`
 }
 
 // unverify is a merge patch for a Rollout whose traffic is out of step while the engine makes no pass to say so.
@@ -95,11 +110,15 @@ func (r reported) with(s Status) (out reported) {
 		engine, _ := decision.SplitMessage(*r.Message)
 		out.Message = ptr.To(decision.JoinMessage(engine, s.Held))
 	}
+	if r.Scale != nil && s.replicas != nil {
+		out.Scale = ptr.To(min(*r.Scale, *s.replicas))
+	}
 	return out
 }
 
 // Amend returns one of the engine's merge patches with the Status in it.
-func (s Status) Amend(patch []byte) ([]byte, error) {
+func (s Status) Amend(ro *v1alpha1.Rollout, patch []byte) ([]byte, error) {
+	s.replicas = ptr.To(defaults.GetReplicasOrDefault(ro.Spec.Replicas)) // the engine may be the first to see them change
 	var theirs struct{ Status reported }
 	if s.Known && json.Unmarshal(patch, &theirs) == nil && theirs.Status != (reported{}) {
 		ours, err := json.Marshal(map[string]reported{"status": theirs.Status.with(s)})
@@ -118,8 +137,11 @@ func (s Status) Patch(ro *v1alpha1.Rollout, d decision.Decision) ([]byte, error)
 	if !s.Known || s.condition == nil && conditions.GetRolloutCondition(ro.Status, conditionType) == nil {
 		return nil, nil
 	}
-	stored := reported{&ro.Status.Conditions, &ro.Status.Message}
+	stored := reported{Conditions: &ro.Status.Conditions, Message: &ro.Status.Message}
 	next := stored.with(s)
+	if scale := (reported{Scale: &ro.Status.Replicas}).with(s).Scale; scale != nil && *scale != ro.Status.HPAReplicas {
+		next.Scale = scale
+	}
 	weights := ptr.Deref(ro.Status.Canary.Weights, v1alpha1.TrafficWeights{})
 	untrue := ptr.Deref(weights.Verified, false) && (d.Report.Status != "" && !d.Verdict.InStep ||
 		d.Desired.Action == decision.Withdraw && weights.Canary.Weight > 0 && conditions.GetRolloutCondition(ro.Status, v1alpha1.InvalidSpec) != nil)

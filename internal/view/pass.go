@@ -1,11 +1,16 @@
 package view
 
 import (
+	"time"
+
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
+	"github.com/argoproj/argo-rollouts/rollout/trafficrouting"
 	"github.com/argoproj/argo-rollouts/utils/conditions"
 	"github.com/argoproj/argo-rollouts/utils/defaults"
 	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/decision"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
@@ -30,6 +35,10 @@ func (p Pass) OpenGate(holdSelector bool) (restoreService, restorePods func()) {
 		}
 	}
 	show(p.StableRS, defaults.GetReplicasOrDefault(p.Rollout.Spec.Replicas))
+	// The engine would divide the canary's ready pods by the replicas.
+	if p.Rollout.Status.PromoteFull && defaults.GetReplicasOrDefault(p.Rollout.Spec.Replicas) == 0 && !core.Aborted(p.Rollout) {
+		show(p.NewRS, 0)
+	}
 	if core.Aborted(p.Rollout) {
 		if show(p.NewRS, 0); holdSelector {
 			strategy.CanaryService = ""
@@ -92,7 +101,53 @@ func (p Pass) StableWeight(weight int32) {
 	}
 }
 
-// Message takes our part off status.message.
-func (p Pass) Message() {
-	p.Rollout.Status.Message, _ = decision.SplitMessage(p.Rollout.Status.Message)
+// Stored shows the engine the message and the size for /scale that it would have stored, in place of ours.
+func (p Pass) Stored() {
+	status := &p.Rollout.Status
+	status.Message, _ = decision.SplitMessage(status.Message)
+	status.HPAReplicas = status.Replicas
+}
+
+// Progressed starts the progress deadline no earlier than a time.
+func (p Pass) Progressed(at time.Time) {
+	for i, condition := range p.Rollout.Status.Conditions {
+		if condition.Type == v1alpha1.RolloutProgressing && condition.LastUpdateTime.Time.Before(at) {
+			p.Rollout.Status.Conditions[i].LastUpdateTime = metav1.NewTime(at)
+		}
+	}
+}
+
+// CanaryStays shows the canary at no more than the size that the engine is about to ask for, so that it removes no pod.
+func (p Pass) CanaryStays() {
+	if p.NewRS != nil {
+		size, _ := replicasetutil.CalculateReplicaCountsForTrafficRoutedCanary(p.Rollout, p.NewRS, p.StableRS, p.Status.Canary.Weights)
+		p.NewRS.Spec.Replicas = ptr.To(min(size, defaults.GetReplicasOrDefault(p.NewRS.Spec.Replicas)))
+	}
+}
+
+// PingPongArgs makes an analysis's arguments canary-service and stable-service follow the roles of a ping-pong pair, if they name one of the two.
+func (p Pass) PingPongArgs() {
+	strategy := p.Rollout.Spec.Strategy.Canary
+	if strategy.PingPong == nil {
+		return
+	}
+	stable, canary := trafficrouting.GetStableAndCanaryServices(p.Rollout, true)
+	roles := map[string]string{"stable-service": stable, "canary-service": canary}
+	follow := func(args []v1alpha1.AnalysisRunArgument) {
+		for i, arg := range args {
+			if service, isRole := roles[arg.Name]; isRole && (arg.Value == stable || arg.Value == canary) {
+				args[i].Value = service
+			}
+		}
+	}
+	if strategy.Analysis != nil {
+		follow(strategy.Analysis.Args)
+	}
+	p.editSteps(func(steps []v1alpha1.CanaryStep) {
+		for _, step := range steps {
+			if step.Analysis != nil {
+				follow(step.Analysis.Args)
+			}
+		}
+	})
 }

@@ -1,53 +1,108 @@
 package view
 
 import (
-	"os"
-	"path/filepath"
-	"regexp"
 	"testing"
+	"time"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
+	"github.com/argoproj/argo-rollouts/utils/conditions"
+	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
 	tolerant "github.com/argoproj/argo-rollouts/utils/tolerantinformer"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"sigs.k8s.io/yaml"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
-func TestEachRowHasItsViewAndItsTest(t *testing.T) {
-	var source string
-	for _, pattern := range []string{"*.go", "../../test/e2e/*_test.go"} {
-		files, err := filepath.Glob(pattern)
-		require.NoError(t, err)
-		for _, file := range files {
-			text, err := os.ReadFile(file)
-			require.NoError(t, err)
-			source += string(text)
-		}
-	}
-	for _, row := range table {
-		assert.NotEmpty(t, row.shows+row.because)
-		for _, function := range []string{row.view, row.test} {
-			assert.True(t, regexp.MustCompile(`(?m)^func (\(p Pass\) )?`+function+`\(`).MatchString(source), function)
-		}
+// passOf returns a pass over a Rollout of 4 replicas on its way from "old" to "new", with further YAML for its strategy and its status.
+func passOf(t *testing.T, strategy, status string) Pass {
+	t.Helper()
+	p := Pass{Rollout: &v1alpha1.Rollout{}, NewRS: sized("new", 2), StableRS: sized("old", 4), Status: &v1alpha1.RolloutStatus{}}
+	require.NoError(t, yaml.UnmarshalStrict([]byte("{spec: {replicas: 4, progressDeadlineSeconds: 5, strategy: {canary: {trafficRouting: {}, "+strategy+
+		"}}}, status: {stableRS: old, currentPodHash: new, "+status+"}}"), p.Rollout))
+	p.Rollout.Status.CurrentStepHash = conditions.ComputeStepHash(p.Rollout)
+	return p
+}
+
+func sized(hash string, pods int32) *appsv1.ReplicaSet {
+	return &appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Name: hash, Labels: map[string]string{v1alpha1.DefaultRolloutUniqueLabelKey: hash}},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: &pods}, Status: appsv1.ReplicaSetStatus{Replicas: pods, ReadyReplicas: pods, AvailableReplicas: pods},
 	}
 }
 
-func TestTheEngineLosesTheStatusOfAMalformedRollout(t *testing.T) {
-	stable := func(prepare func(*unstructured.Unstructured)) string {
-		var stored unstructured.Unstructured
-		require.NoError(t, yaml.Unmarshal([]byte(`{metadata: {name: web}, status: {stableRS: old},
+// Before Go 1.27, the first value that did not decode ended the conversion, and the engine took the release for the first one.
+func TestTheEngineKeepsTheStatusOfAMalformedRollout(t *testing.T) {
+	var stored unstructured.Unstructured
+	require.NoError(t, yaml.Unmarshal([]byte(`{metadata: {name: web}, status: {stableRS: old},
   spec: {template: {spec: {containers: [{resources: {requests: {memory: 512MB}}}]}}}}`), &stored.Object))
-		prepare(&stored)
-		store := tolerant.NewTolerantRolloutInformer(dynamicinformer.NewDynamicSharedInformerFactory(nil, 0)).Informer().GetStore()
-		require.NoError(t, store.Add(&stored))
-		ro, ok := store.List()[0].(*v1alpha1.Rollout)
-		require.True(t, ok)
-		return ro.Status.StableRS
+	store := tolerant.NewTolerantRolloutInformer(dynamicinformer.NewDynamicSharedInformerFactory(nil, 0)).Informer().GetStore()
+	require.NoError(t, store.Add(&stored))
+	ro, ok := store.List()[0].(*v1alpha1.Rollout)
+	require.True(t, ok)
+	assert.Equal(t, "old", ro.Status.StableRS)
+}
+
+// The record here is version 1. It must keep opening.
+func TestKeptPodsAreNotCounted(t *testing.T) {
+	for record, want := range map[string]int32{
+		`{"version":1,"wanted":1,"kept":4}`: 1, `{"version":1,"kept":4}`: 0,
+		`{"version":1,"wanted":1,"kept":3}`: 4, `{"version":2,"wanted":1,"kept":4}`: 4, "{": 4,
+	} {
+		kept := sized("old", 4)
+		kept.Annotations = map[string]string{core.RecordKey: record}
+		shown := []*appsv1.ReplicaSet{Scaled(kept)}
+		assert.Equal(t, [4]int32{want, want, want, want}, [4]int32{
+			replicasetutil.GetReplicaCountForReplicaSets(shown), replicasetutil.GetActualReplicaCountForReplicaSets(shown),
+			replicasetutil.GetReadyReplicaCountForReplicaSets(shown), replicasetutil.GetAvailableReplicaCountForReplicaSets(shown),
+		}, record)
+		assert.EqualValues(t, 4, *kept.Spec.Replicas, "the cache's copy was changed")
 	}
-	assert.Empty(t, stable(func(*unstructured.Unstructured) {}))
-	assert.Equal(t, "old", stable(KeepStatus))
+}
+
+func TestTheDeadlineCountsFromOurLastWait(t *testing.T) {
+	p := passOf(t, "", "conditions: [{type: Progressing, lastUpdateTime: '2020-01-01T00:00:00Z'}]")
+	p.Progressed(time.Now().Add(-time.Minute))
+	assert.True(t, conditions.RolloutTimedOut(p.Rollout, &p.Rollout.Status))
+	p.Progressed(time.Now().Add(time.Hour))
+	assert.False(t, conditions.RolloutTimedOut(p.Rollout, &p.Rollout.Status))
+}
+
+func TestAHeldStepIsNotTakenForAnEditOfTheSteps(t *testing.T) {
+	p := passOf(t, "steps: [{setHeaderRoute: {name: qa}}]", "currentStepIndex: 0")
+	p.Hold()
+	step, _ := replicasetutil.GetCurrentCanaryStep(p.Rollout)
+	assert.Equal(t, &v1alpha1.CanaryStep{}, step)
+	assert.Equal(t, conditions.ComputeStepHash(p.Rollout), p.Rollout.Status.CurrentStepHash)
+}
+
+func TestAnAbortIsNotWalkedBackThroughItsSteps(t *testing.T) {
+	p := passOf(t, "dynamicStableScale: true, steps: [{setWeight: 25}, {setWeight: 50}]", "abort: true, currentStepIndex: 0")
+	require.EqualValues(t, 25, replicasetutil.GetDesiredCanaryWeight(p.Rollout, p.NewRS, p.StableRS))
+	p.CanaryBelow(0)
+	assert.Zero(t, replicasetutil.GetDesiredCanaryWeight(p.Rollout, p.NewRS, p.StableRS))
+}
+
+func TestAnAnalysisFollowsThePingPongPair(t *testing.T) {
+	const args = "args: [{name: canary-service, value: pong}, {name: stable-service, value: ping}, {name: other, value: pong}, {name: canary-service, value: third}]"
+	for stable, want := range map[string]string{"ping": "pong ping pong third ", "pong": "ping pong pong third "} {
+		p := passOf(t, "pingPong: {pingService: ping, pongService: pong}, analysis: {"+args+"}, steps: [{analysis: {"+args+"}}]", "canary: {stablePingPong: "+stable+"}")
+		p.PingPongArgs()
+		strategy := p.Rollout.Spec.Strategy.Canary
+		for _, list := range [][]v1alpha1.AnalysisRunArgument{strategy.Analysis.Args, strategy.Steps[0].Analysis.Args} {
+			got := ""
+			for _, arg := range list {
+				got += arg.Value + " "
+			}
+			assert.Equal(t, want, got)
+		}
+		assert.Equal(t, conditions.ComputeStepHash(p.Rollout), p.Rollout.Status.CurrentStepHash)
+	}
 }
 
 func TestAShownStableWeightIsNeverSent(t *testing.T) {

@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
@@ -30,8 +32,25 @@ const (
 	firstLoadPatience = 10 * time.Second
 )
 
-// ErrLoading is the answer until a namespace's objects have been listed.
-var ErrLoading = errors.New("they are still being loaded")
+// Why objects cannot be had. Any other error is a passing one.
+var (
+	// ErrLoading is the answer until a namespace's objects have been listed.
+	ErrLoading = errors.New("they are still being loaded")
+	// ErrAbsent and ErrForbidden start the messages of API.Explain.
+	ErrAbsent    = errors.New("this cluster does not serve")
+	ErrForbidden = errors.New("the controller may not list and watch")
+)
+
+// Finding says why a Rollout's objects cannot be had. Only what will not mend by itself can make the block, at path, invalid.
+func Finding(err error, kind, reason string, path *field.Path) core.Finding {
+	switch {
+	case errors.Is(err, ErrLoading):
+		return core.Finding{Effect: core.Wait, Reason: reason, Message: "the " + kind + "s are still being loaded"}
+	case errors.Is(err, ErrAbsent), errors.Is(err, ErrForbidden):
+		return core.Finding{Effect: core.Hold, Reason: reason, Message: err.Error(), Field: path}
+	}
+	return core.Finding{Effect: core.Hold, Reason: reason, Message: err.Error()}
+}
 
 // API describes one kind of object.
 type API[T core.Object] struct {
@@ -46,9 +65,9 @@ type API[T core.Object] struct {
 	Codec *Codec[T]
 	// HeldLabel marks the objects that a Rollout has yet to hand back.
 	HeldLabel string
-	// AskOnce keeps a cluster that withholds the API from being asked again, until a Rollout needs it.
+	// AskOnce keeps a cluster that forbids the API from being asked again, until a Rollout needs it. One that lacks it never is.
 	AskOnce bool
-	// Explain turns a NotFound or a Forbidden into the remedy.
+	// Explain turns a NotFound or a Forbidden into ErrAbsent or ErrForbidden, with the remedy.
 	Explain func(error) error
 }
 
@@ -76,6 +95,8 @@ type namespace[T core.Object] struct {
 	// held is what Rollouts held at start-up. It lets an abort begin while cache, which may be large, is loading.
 	held, cache *core.Cache[T]
 	err         error
+	// holders are the Rollouts that held objects when those could last be read.
+	holders sets.Set[string]
 }
 
 // New returns the objects within a controller's namespace, or within all for "".
@@ -124,7 +145,7 @@ func (o *Objects[T]) Need(ctx context.Context, rollout types.NamespacedName, sel
 func (o *Objects[T]) join(rollout types.NamespacedName) *namespace[T] {
 	ns := o.namespaces[rollout.Namespace]
 	if ns == nil {
-		ns = &namespace[T]{name: rollout.Namespace, users: map[string]labels.Selector{}, answered: make(chan struct{}), patience: time.Now().Add(firstLoadPatience), err: ErrLoading}
+		ns = &namespace[T]{name: rollout.Namespace, users: map[string]labels.Selector{}, answered: make(chan struct{}), patience: time.Now().Add(firstLoadPatience), err: ErrLoading, holders: sets.New[string]()}
 		if o.namespaces[ns.name] = ns; o.start != nil {
 			o.start(ns)
 		}
@@ -150,13 +171,21 @@ func (o *Objects[T]) Leave(rollout types.NamespacedName) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	ns := o.namespaces[rollout.Namespace]
-	if ns == nil || ns.cache == nil || len(ns.cache.Find(core.Holder(rollout.Namespace, rollout.Name))) > 0 {
+	if ns == nil || ns.stop == nil || ns.mayHold(rollout.Name) {
 		return
 	}
 	if delete(ns.users, rollout.Name); len(ns.users) == 0 {
 		ns.stop()
 		delete(o.namespaces, ns.name)
 	}
+}
+
+// mayHold reports whether a Rollout may have objects to hand back. Any answer after ErrLoading wakes it, so that it asks again.
+func (ns *namespace[T]) mayHold(rollout string) bool {
+	if ns.cache != nil {
+		return len(ns.cache.Find(core.Holder(ns.name, rollout))) > 0
+	}
+	return errors.Is(ns.err, ErrLoading) || ns.holders.Has(rollout) && !errors.Is(ns.err, ErrAbsent)
 }
 
 // Run keeps the caches current until ctx ends, and calls changed with the keys of each object that changes.
@@ -177,7 +206,7 @@ func (o *Objects[T]) Run(ctx context.Context, changed func([]core.Key)) {
 	_ = o.joinHolders(ctx, "0", changed)
 	for err := o.joinHolders(ctx, "", changed); err != nil; err = o.joinHolders(ctx, "", changed) {
 		delay := retryWhenNeeded
-		if withheld(err) && o.api.AskOnce {
+		if withheld(err) && (o.api.AskOnce || errors.Is(o.api.Explain(err), ErrAbsent)) {
 			break
 		} else if withheld(err) {
 			delay = retryWhenIdle
@@ -206,6 +235,7 @@ func (o *Objects[T]) joinHolders(ctx context.Context, resourceVersion string, ch
 			}
 			holders = append(holders, key)
 			ns := o.join(types.NamespacedName{Namespace: key.Namespace, Name: key.Name})
+			ns.holders.Insert(key.Name)
 			if !errors.Is(ns.err, ErrLoading) {
 				continue
 			}
@@ -256,6 +286,12 @@ func (o *Objects[T]) publish(ns *namespace[T], objects *core.Cache[T], err error
 		close(ns.answered)
 	}
 	news := ns.cache != objects || fmt.Sprint(ns.err) != fmt.Sprint(err)
+	if ns.cache != nil {
+		ns.holders = sets.New[string]()
+		for _, key := range ns.cache.Holders() {
+			ns.holders.Insert(key.Name)
+		}
+	}
 	ns.held, ns.cache, ns.err = nil, objects, err
 	o.mu.Unlock()
 	if !news {

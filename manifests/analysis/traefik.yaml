@@ -1,4 +1,5 @@
 # The share of the canary's requests that get a 5xx from Traefik, through its Gateway provider or its NGINX provider.
+# From 3.7.6 the Gateway provider puts the route and the Gateway before a Service's name, and its index after it.
 # The Prometheus Operator may rename the label "service" to exported_service, so both forms are read.
 apiVersion: argoproj.io/v1alpha1
 kind: AnalysisTemplate
@@ -31,9 +32,9 @@ spec:
           address: "{{args.prometheus}}"
           query: |
             (sum(
-              increase(traefik_service_requests_total{service=~"{{args.namespace}}-{{args.canary-service}}-(http-)?[0-9]+@kubernetesgateway|{{args.namespace}}-({{args.ingress}})-{{args.stable-service}}-({{args.port}})-canary@kubernetesingressnginx", code=~"5.."}[{{args.window}}]) or
-              increase(traefik_service_requests_total{exported_service=~"{{args.namespace}}-{{args.canary-service}}-(http-)?[0-9]+@kubernetesgateway|{{args.namespace}}-({{args.ingress}})-{{args.stable-service}}-({{args.port}})-canary@kubernetesingressnginx", code=~"5.."}[{{args.window}}])
+              increase(traefik_service_requests_total{service=~"((http|grpc)route-.+-svc-)?{{args.namespace}}-{{args.canary-service}}-(http-)?[0-9]+(-grpc)?@kubernetesgateway|{{args.namespace}}-({{args.ingress}})-{{args.stable-service}}-({{args.port}})-canary@kubernetesingressnginx", code=~"5.."}[{{args.window}}]) or
+              increase(traefik_service_requests_total{exported_service=~"((http|grpc)route-.+-svc-)?{{args.namespace}}-{{args.canary-service}}-(http-)?[0-9]+(-grpc)?@kubernetesgateway|{{args.namespace}}-({{args.ingress}})-{{args.stable-service}}-({{args.port}})-canary@kubernetesingressnginx", code=~"5.."}[{{args.window}}])
             ) or vector(0)) / (sum(
-              increase(traefik_service_requests_total{service=~"{{args.namespace}}-{{args.canary-service}}-(http-)?[0-9]+@kubernetesgateway|{{args.namespace}}-({{args.ingress}})-{{args.stable-service}}-({{args.port}})-canary@kubernetesingressnginx"}[{{args.window}}]) or
-              increase(traefik_service_requests_total{exported_service=~"{{args.namespace}}-{{args.canary-service}}-(http-)?[0-9]+@kubernetesgateway|{{args.namespace}}-({{args.ingress}})-{{args.stable-service}}-({{args.port}})-canary@kubernetesingressnginx"}[{{args.window}}])
+              increase(traefik_service_requests_total{service=~"((http|grpc)route-.+-svc-)?{{args.namespace}}-{{args.canary-service}}-(http-)?[0-9]+(-grpc)?@kubernetesgateway|{{args.namespace}}-({{args.ingress}})-{{args.stable-service}}-({{args.port}})-canary@kubernetesingressnginx"}[{{args.window}}]) or
+              increase(traefik_service_requests_total{exported_service=~"((http|grpc)route-.+-svc-)?{{args.namespace}}-{{args.canary-service}}-(http-)?[0-9]+(-grpc)?@kubernetesgateway|{{args.namespace}}-({{args.ingress}})-{{args.stable-service}}-({{args.port}})-canary@kubernetesingressnginx"}[{{args.window}}])
             ) >= {{args.min-requests}} > 0)

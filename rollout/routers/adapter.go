@@ -91,7 +91,9 @@ func (s *Set) Begin(ctx context.Context, engine Pass) (Steering, error) {
 	}
 
 	a.view = view.Pass{Rollout: ro, NewRS: engine.NewRS.DeepCopy(), StableRS: engine.StableRS, Status: engine.Status}
-	a.view.Message()
+	a.view.Stored()
+	a.view.PingPongArgs()
+	a.view.Progressed(known.waitedUntil)
 	a.restoreService, a.restorePods = a.view.OpenGate(a.decision.Verdict.HoldSelector)
 	// The engine shares these with the stored status, which would hide a change from its patch.
 	a.Status.Canary.Weights = a.Status.Canary.Weights.DeepCopy()
@@ -179,6 +181,9 @@ func (a *adapter) UpdateHash(_, stableHash string, _ ...v1alpha1.WeightDestinati
 func (a *adapter) SetWeight(int32, ...v1alpha1.WeightDestination) error {
 	a.restorePods()
 	desired := a.decision.Desired
+	if desired.Action == decision.Leave {
+		return nil
+	}
 	return a.others(func(other trafficrouting.TrafficRoutingReconciler) error {
 		return other.SetWeight(desired.Weight, desired.Additional...)
 	})
@@ -211,6 +216,12 @@ func (a *adapter) VerifyWeight(int32, ...v1alpha1.WeightDestination) (*bool, err
 	}
 	if verdict.Pods.CanaryScale != nil {
 		a.view.CanaryScale(verdict.Pods.CanaryScaleStep, verdict.Pods.CanaryScale)
+	}
+	if verdict.Pods.CanaryStays {
+		a.view.CanaryStays()
+	}
+	if verdict.Waiting {
+		a.view.Progressed(time.Now())
 	}
 	if verdict.Hold || !theirs && verdict.Promotes {
 		a.view.Hold()

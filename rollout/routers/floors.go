@@ -40,8 +40,8 @@ func (s *Set) FloorOf(namespace, name string) *Floor {
 	if err != nil {
 		return nil // it is too new to have had traffic
 	}
-	ro := s.rolloutOf(rs)
-	if ro == nil || ro.DeletionTimestamp != nil || !s.Serves(ro) {
+	ro := s.servedOwner(rs)
+	if ro == nil {
 		return nil
 	}
 	snapshot, d := s.decide(ro)
@@ -127,7 +127,15 @@ func (s *Set) resize(ctx context.Context, ro *v1alpha1.Rollout, rs *appsv1.Repli
 	return nil
 }
 
-// rolloutOf returns the Rollout that controls a ReplicaSet, itself or through an Experiment, or nil.
+// servedOwner returns rolloutOf an object if we serve that Rollout, and it is not being deleted.
+func (s *Set) servedOwner(object metav1.Object) *v1alpha1.Rollout {
+	if ro := s.rolloutOf(object); ro != nil && ro.DeletionTimestamp == nil && s.Serves(ro) {
+		return ro
+	}
+	return nil
+}
+
+// rolloutOf returns the Rollout that controls an object, itself or through an Experiment, or nil.
 func (s *Set) rolloutOf(rs metav1.Object) *v1alpha1.Rollout {
 	owner := metav1.GetControllerOfNoCopy(rs)
 	if owner != nil && owner.Kind == kindExperiment {

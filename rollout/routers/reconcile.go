@@ -3,6 +3,7 @@ package routers
 import (
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -13,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/decision"
-	"github.com/rollouts-edge/rollouts-edge/internal/report"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -24,21 +24,20 @@ func (s *Set) reconcile(ctx context.Context, name types.NamespacedName) (bool, e
 	if ro == nil || ro.DeletionTimestamp != nil {
 		return s.finalize(ctx, name)
 	}
-	if ro.Spec.WorkloadRef == nil && ro.Spec.EmptyTemplate() && !s.Serves(ro) {
-		return true, nil // the spec did not decode as far as its routers
-	}
 	mem := s.remember(name)
+	mem.deleted = false
 	last, _ := mem.read(ro.UID)
 	known := last
-	findings, _ := s.release(ctx, ro, mem)
+	handBacks := s.release(ctx, ro, mem)
+	findings := findingsOf(handBacks)
 	if s.NamesNoRouter(ro) {
 		findings = append(findings, core.Finding{Reason: core.ReasonNoRouter, Message: core.NoRouterMessage})
 	}
 
 	if s.Serves(ro) {
-		known.reconciled = s.decideAndSteer(ctx, ro, mem, known)
+		known.reconciled = s.decideAndSteer(ctx, ro, mem, known, handBacks)
 	} else {
-		known.reconciled = reconciled{decidedAt: time.Now(), status: report.Status{Known: true}}
+		known.reconciled = reconciled{decidedAt: time.Now(), status: last.status.Unserved(findings, time.Now())}
 	}
 	s.ask(ctx, ro, known)
 	mem.events.Confirmed(ro, known.decision.Report.AbortConfirmed, known.confirmation.Last, known.decidedAt)
@@ -65,12 +64,17 @@ func (s *Set) reconcile(ctx context.Context, name types.NamespacedName) (bool, e
 }
 
 // decideAndSteer decides, gives that to the routers, and decides again on what came of it.
-func (s *Set) decideAndSteer(ctx context.Context, ro *v1alpha1.Rollout, mem *memory, known state) reconciled {
+func (s *Set) decideAndSteer(ctx context.Context, ro *v1alpha1.Rollout, mem *memory, known state, handBacks map[string]core.Outcome) reconciled {
 	known.endpoints = known.answer
+	waited := known.decision.Verdict.Waiting
 	snapshot, now := s.snapshot(ro, known), time.Now()
 	known.decision = decision.Decide(snapshot, now)
 	if desired := known.decision.Desired; desired.Action != decision.Leave && known.decision.Question.Lead == 0 {
 		outcomes, inStep := s.steer(ctx, snapshot, mem, desired)
+		// What a router that was taken out has yet to hand back still carries traffic.
+		for router, outcome := range handBacks {
+			outcomes[router], inStep = outcome, inStep && outcome.Verified()
+		}
 		snapshot.Confirmation = s.config.Proxies.Answer(nameOf(ro), servedBy(outcomes))
 		known.confirmation = snapshot.Confirmation
 		now = time.Now()
@@ -84,6 +88,9 @@ func (s *Set) decideAndSteer(ctx context.Context, ro *v1alpha1.Rollout, mem *mem
 	known.status = known.status.Next(ro, known.decision, now)
 	known.progress = snapshot.Progress(known.progress, known.decision, known.status.Held != "", now)
 	known.decidedAt = now
+	if waited || known.decision.Verdict.Waiting {
+		known.waitedUntil = now
+	}
 	return known.reconciled
 }
 
@@ -110,22 +117,28 @@ func (s *Set) steer(ctx context.Context, snapshot decision.Snapshot, mem *memory
 	return outcomes, inStep
 }
 
-// release has each router that the Rollout does not name hand back what it holds, and reports whether all have.
-func (s *Set) release(ctx context.Context, ro *v1alpha1.Rollout, mem *memory) (findings []core.Finding, done bool) {
-	done = true
+// release has each router that the Rollout does not name hand back what it holds. It returns, by router, the outcomes of those that are not done.
+func (s *Set) release(ctx context.Context, ro *v1alpha1.Rollout, mem *memory) map[string]core.Outcome {
+	open := map[string]core.Outcome{}
 	for _, router := range s.List {
 		if router.Named(ro) || ro.UID == "" && !router.Outlives(nameOf(ro)) {
 			continue
 		}
 		outcome := s.call(ro, mem, router, "back to stable", func(pass core.Pass) core.Outcome { return router.Release(ctx, pass) })
-		findings = append(findings, decision.Findings(outcome)...)
-		if !outcome.Done() {
-			done = false
-		} else {
+		if outcome.Done() {
 			router.Forget(nameOf(ro))
+		} else {
+			open[router.Type()] = outcome
 		}
 	}
-	return findings, done
+	return open
+}
+
+func findingsOf(outcomes map[string]core.Outcome) (findings []core.Finding) {
+	for _, router := range slices.Sorted(maps.Keys(outcomes)) {
+		findings = append(findings, decision.Findings(outcomes[router])...)
+	}
+	return findings
 }
 
 // call runs one router, whose panic stops no other.
@@ -163,17 +176,20 @@ func (s *Set) finalize(ctx context.Context, name types.NamespacedName) (bool, er
 	s.config.Proxies.Forget(name)
 	outlives := slices.ContainsFunc(s.List, func(router core.Router) bool { return router.Outlives(name) })
 	if outlives {
-		live, err := s.config.Argo.Rollouts(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
-		if err != nil && !apierrors.IsNotFound(err) {
-			return false, fmt.Errorf("checking whether the Rollout is deleted: %w", err)
+		mem := s.remember(name)
+		if !mem.deleted {
+			live, err := s.config.Argo.Rollouts(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+			if err != nil && !apierrors.IsNotFound(err) {
+				return false, fmt.Errorf("checking whether the Rollout is deleted: %w", err)
+			}
+			mem.deleted = err != nil || live.DeletionTimestamp != nil
 		}
-		outlives = err != nil || live.DeletionTimestamp != nil
-	}
-	if outlives {
-		ro, mem := &v1alpha1.Rollout{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}, s.remember(name)
-		findings, done := s.release(ctx, ro, mem)
-		if mem.events.Warn(ro, findings, false); !done {
-			return true, nil
+		if mem.deleted {
+			ro := &v1alpha1.Rollout{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}
+			open := s.release(ctx, ro, mem)
+			if mem.events.Warn(ro, findingsOf(open), false); len(open) > 0 {
+				return true, nil
+			}
 		}
 	}
 	for _, router := range s.List {

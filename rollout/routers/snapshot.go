@@ -21,9 +21,10 @@ import (
 
 // memory is what we know of a Rollout between reconciliations. All of it can be lost without harm.
 type memory struct {
-	// histories, by router, and events belong to reconcile.
+	// These belong to reconcile. histories are by router, and deleted is whether the API server has said so.
 	histories map[string]*core.History
 	events    report.Events
+	deleted   bool
 	// statusWrites orders the engine's patches of the status and ours.
 	statusWrites sync.Mutex
 
@@ -41,8 +42,8 @@ type state struct {
 	passed     *metav1.ObjectMeta
 	experiment *v1alpha1.Experiment
 	answer     decision.Endpoints
-	// marked is the last Experiment on which we noted that it was served.
-	marked types.UID
+	// recorded is the last record that we wrote on an Experiment, after that Experiment's UID.
+	recorded string
 
 	reconciled
 }
@@ -54,8 +55,10 @@ type reconciled struct {
 	confirmation decision.Confirmation
 	decision     decision.Decision
 	decidedAt    time.Time
-	progress     decision.Progress
-	status       report.Status
+	// waitedUntil is when the release last waited for us alone.
+	waitedUntil time.Time
+	progress    decision.Progress
+	status      report.Status
 }
 
 // remember returns a Rollout's memory.
@@ -158,5 +161,9 @@ func (s *Set) NeedsWholePass(ro *v1alpha1.Rollout) bool {
 	halted := ro.Spec.Paused || slices.ContainsFunc(ro.Status.PauseConditions, func(pause v1alpha1.PauseCondition) bool {
 		return pause.Reason == v1alpha1.PauseReasonInconclusiveAnalysis
 	})
-	return s.Serves(ro) && (halted || s.verdict(ro).Pods != decision.Pods{})
+	if !s.Serves(ro) {
+		return false
+	}
+	verdict := s.verdict(ro)
+	return halted || verdict.Waiting || verdict.Pods != decision.Pods{}
 }

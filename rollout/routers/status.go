@@ -2,15 +2,12 @@ package routers
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
-	"github.com/rollouts-edge/rollouts-edge/internal/decision"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -27,7 +24,7 @@ func (s *Set) PatchStatus(name types.NamespacedName, patch []byte, send func([]b
 	mem.statusWrites.Lock()
 	defer mem.statusWrites.Unlock()
 	known, _ := mem.read(ro.UID)
-	patch, err := known.status.Amend(patch)
+	patch, err := known.status.Amend(ro, patch)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +37,7 @@ func (s *Set) store(ctx context.Context, name types.NamespacedName) (bool, error
 	if ro == nil || mem == nil {
 		return true, nil
 	}
-	if err := s.markServed(ctx, ro, mem); err != nil {
+	if err := s.recordExperiment(ctx, ro, mem); err != nil {
 		return false, err
 	}
 	s.storers <- struct{}{}
@@ -59,19 +56,4 @@ func (s *Set) store(ctx context.Context, name types.NamespacedName) (bool, error
 		return false, nil
 	}
 	return true, err
-}
-
-func (s *Set) markServed(ctx context.Context, ro *v1alpha1.Rollout, mem *memory) error {
-	known, _ := mem.read(ro.UID)
-	ex := ptr.Deref(known.experiment, v1alpha1.Experiment{})
-	if ex.UID == "" || ex.UID != known.observed.Served || ex.UID == known.marked || ex.Annotations[core.RecordKey] != "" {
-		return nil
-	}
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%q}}}`, ex.UID, core.RecordKey, decision.ServedRecord)
-	_, err := s.config.Argo.Experiments(ex.Namespace).Patch(ctx, ex.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: core.FieldManager})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("noting that Experiment %q was served: %w", ex.Name, err)
-	}
-	mem.update(ro.UID, func(next *state) { next.marked = ex.UID })
-	return nil
 }

@@ -7,10 +7,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
 	"github.com/argoproj/argo-rollouts/utils/annotations"
+	replicasetutil "github.com/argoproj/argo-rollouts/utils/replicaset"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -20,9 +22,11 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
 )
 
+const editKinds = 11
+
 var (
 	differentialSeed  = flag.Uint64("seed", 1, "picks the edits of the differential test")
-	differentialEdits = flag.Int("edits", 8, "edits for each Rollout of the differential test; every eight have each kind once")
+	differentialEdits = flag.Int("edits", editKinds, "edits for each Rollout of the differential test; each round of them has each kind once")
 )
 
 // intended is every way in which a settled Rollout on our routers may differ from stock's, in the words of docs/guarantees.md.
@@ -36,6 +40,7 @@ var intended = []struct {
 		}
 	}},
 	{"There is a `TrafficRouted` condition", func(s *settled) { delete(s.Conditions, "TrafficRouted") }},
+	{"`/scale` reports no more than `replicas`", func(s *settled) { s.Status.HPAReplicas = min(s.Status.HPAReplicas, s.replicas) }},
 	{"During an abort the canary Service stays on stable", func(s *settled) {
 		if s.Status.Abort {
 			delete(s.Selectors, "canary")
@@ -65,6 +70,7 @@ type settled struct {
 	Selectors   map[string]map[string]string
 	Weight      string
 
+	replicas             int32
 	busy, resizedInPause bool
 }
 
@@ -80,12 +86,13 @@ func (s side) look() settled {
 	require.NoError(s.T, err)
 	require.NoError(s.T, json.Unmarshal(raw, &stored))
 	delete(stored.Spec, "revisionHistoryLimit") // Passes counts in it
+	delete(stored.Spec, "restartAt")
 	spec, err := json.Marshal(stored.Spec)
 	require.NoError(s.T, err)
 
 	ro := s.Rollout()
 	out := settled{
-		Spec: string(spec), Status: ro.Status, Weight: writtenWeight(s.App),
+		Spec: string(spec), Status: ro.Status, Weight: writtenWeight(s.App), replicas: *ro.Spec.Replicas,
 		Conditions: map[v1alpha1.RolloutConditionType]bool{}, ReplicaSets: map[string]string{}, Selectors: map[string]map[string]string{},
 	}
 	for _, condition := range ro.Status.Conditions {
@@ -94,7 +101,14 @@ func (s side) look() settled {
 			out.Conditions[condition.Type] = true
 		}
 	}
+	out.busy = replicasetutil.NeedsRestart(ro)
 	out.Status.Conditions, out.Status.AbortedAt, out.Status.ObservedGeneration = nil, nil, ""
+	if duration := out.Status.Duration; duration != nil {
+		out.Status.Duration = &v1alpha1.RolloutDurationStatus{CompletionStatus: duration.CompletionStatus}
+	}
+	if out.Status.RestartedAt != nil {
+		out.Status.RestartedAt = &metav1.Time{}
+	}
 	for i := range out.Status.PauseConditions {
 		out.Status.PauseConditions[i].StartTime = metav1.Time{}
 	}
@@ -146,6 +160,35 @@ func agree(t *testing.T, stock, ours side, history []string) {
 	require.NoError(t, err, "nothing settled with seed %d, after %q", *differentialSeed, history)
 }
 
+// growSlowly doubles the replicas, and lets no added pod be ready until the controller has acted on that.
+func (s side) growSlowly() {
+	versions := func(limit func(version string) int) {
+		pods, err := s.Lab.Kube.CoreV1().Pods(s.Namespace).List(s.Ctx(), metav1.ListOptions{LabelSelector: "app=" + s.Name})
+		require.NoError(s.T, err)
+		for _, pod := range pods.Items {
+			version := strings.TrimPrefix(pod.Spec.Containers[0].Image, "web:")
+			s.Lab.Kubelet.LimitReady(s.Namespace, version, limit(version))
+		}
+	}
+	versions(func(version string) int { _, ready := s.Pods(version); return ready })
+	weight := writtenWeight(s.App)
+	s.Patch(fmt.Sprintf(`{"spec": {"replicas": %d}}`, min(2**s.Rollout().Spec.Replicas, 8)))
+	s.Passes()
+	assert.Equal(s.T, weight, writtenWeight(s.App), "the weight moved while pods were starting")
+	versions(func(string) int { return lab.NoLimit })
+}
+
+// pauseAfterAStep pauses as soon as the engine has done what a promotion asks, which may be while we keep pods.
+// Only then is the deadline short, since a busy machine can take longer than that to start a pod.
+func (s side) pauseAfterAStep() {
+	s.CLI("promote")
+	scene.Becomes(s.App, true, func() bool { phase := s.State().Phase; return phase != "" && phase != v1alpha1.RolloutPhaseProgressing })
+	s.Passes()
+	s.Patch(`{"spec": {"paused": true, "progressDeadlineSeconds": 1}}`)
+	awaitDeadline(s.App)
+	s.Patch(`{"spec": {"progressDeadlineSeconds": null}}`)
+}
+
 // randomEdit returns an edit of the given kind, which does the same to either side.
 func randomEdit(random *rand.Rand, kind int) (string, func(side)) {
 	version, replicas, field := fmt.Sprint("v", 1+random.IntN(4)), 1+random.IntN(4), malformedFields[random.IntN(len(malformedFields))]
@@ -165,6 +208,12 @@ func randomEdit(random *rand.Rand, kind int) (string, func(side)) {
 		return command("promote")
 	case 6:
 		return command("promote", "--full")
+	case 7:
+		return "restart", func(s side) { awaitNextSecond(s.App); s.CLI("restart") }
+	case 8:
+		return "twice the replicas, with pods that start slowly", side.growSlowly
+	case 9:
+		return "a step, a pause at once, and a short deadline", side.pauseAfterAStep
 	}
 	version = fmt.Sprint("m", random.Uint32())
 	return "malformed " + field, func(s side) {
@@ -185,6 +234,7 @@ func TestRandomEditsEndAsUnderTheStockController(t *testing.T) {
 		{name: "blue-green", blueGreen: delays + blueGreen},
 		{name: "workloadRef", spec: "workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}", canary: steps},
 		{name: "NGINX", canary: delays + "trafficRouting: {nginx: {stableIngress: public}}, " + steps},
+		{name: "dynamicStableScale", canary: dynamic + "trafficRouting: {nginx: {stableIngress: public}}, " + steps},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			stock, ours := side{App: newApp(t)}, side{App: scene.New(t, shared)}
@@ -208,14 +258,18 @@ func TestRandomEditsEndAsUnderTheStockController(t *testing.T) {
 			random := rand.New(rand.NewPCG(*differentialSeed, uint64(stream))) //nolint:gosec // a small number
 			var kinds []int
 			for len(kinds) < *differentialEdits {
-				kinds = append(kinds, random.Perm(8)...)
+				kinds = append(kinds, random.Perm(editKinds)...)
 			}
 			for kind := range slices.Values(kinds[:*differentialEdits]) {
 				name, edit := randomEdit(random, kind)
 				history = append(history, name)
+				replicas, theirLeast, ourLeast := *ours.Rollout().Spec.Replicas, stock.WatchReady(), ours.WatchReady()
 				edit(stock)
 				edit(ours)
 				agree(t, stock, ours, history)
+				// Pods beyond the replicas come and go in no fixed order.
+				replicas = min(replicas, *ours.Rollout().Spec.Replicas)
+				require.GreaterOrEqual(t, ourLeast(), min(theirLeast(), int(replicas)-1), "the fewest ready pods with seed %d, after %q", *differentialSeed, history)
 			}
 		})
 	}

@@ -38,7 +38,7 @@ func TestFlagsAndDefaultsAreTheStockOnes(t *testing.T) {
 	// The help leaves out the deprecated flags.
 	out, err := shared.Run(t.Context(), lab.OurController, "--metricsport=1", "--alb-verify-weight", "--leader-elect", "true", "--version")
 	require.NoError(t, err)
-	assert.Regexp(t, `rollouts-edge \S+, Argo Rollouts v1\.10\.1`, out)
+	assert.Regexp(t, `rollouts-edge \S+, Argo Rollouts v1\.11\.0`, out)
 }
 
 func metricNames(a *scene.App, controller *lab.Controller) (names []string) {

@@ -1,10 +1,14 @@
 package e2e
 
 import (
+	"encoding/json"
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"github.com/stretchr/testify/require"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 
 	"github.com/rollouts-edge/rollouts-edge/test/lab"
 	"github.com/rollouts-edge/rollouts-edge/test/scene"
@@ -38,8 +42,7 @@ func TestAFastRollbackRaisesTheWeightWithItsPods(t *testing.T) {
 		a.Spec = "replicas: 4, rollbackWindow: {revisions: 3}"
 		a.Deploy("scaleDownDelaySeconds: 1, " + scene.Canary(viaPublic, 100))
 		// The window goes by the ReplicaSets' creation times, in seconds.
-		first := metav1.Now().Unix()
-		scene.Becomes(a, true, func() bool { return metav1.Now().Unix() > first })
+		awaitNextSecond(a)
 		a.Release("v2")
 		a.AwaitPause(1)
 		a.Finish()
@@ -108,4 +111,63 @@ func TestAStepHasItsWeightWhileStableIsShortOfPods(t *testing.T) {
 		a.DeleteIngress(publicCanary)
 		a.AwaitCanaryWeight("public", 25)
 	})
+}
+
+// argoproj/argo-rollouts#4847
+func TestScaleReportsNoMoreThanTheReplicas(t *testing.T) {
+	onBoth(t, func(a *scene.App, stock bool) {
+		a.Spec = "replicas: 10"
+		a.Start(scene.Canary(viaPublic, 10))
+		a.Passes()
+		raw, err := shared.Argo.ArgoprojV1alpha1().RESTClient().Get().Namespace(a.Namespace).Resource("rollouts").Name(a.Name).SubResource("scale").DoRaw(a.Ctx())
+		require.NoError(a.T, err)
+		var scale autoscalingv1.Scale
+		require.NoError(a.T, json.Unmarshal(raw, &scale))
+		assert.Equal(a.T, map[bool]int32{true: 11, false: 10}[stock], scale.Status.Replicas)
+		assert.EqualValues(a.T, 11, a.Rollout().Status.Replicas)
+	})
+}
+
+// argoproj/argo-rollouts#3686
+func TestAFullPromotionWithNoReplicas(t *testing.T) {
+	onBoth(t, func(a *scene.App, stock bool) {
+		a.Spec = "replicas: 0"
+		a.Start(dynamic + "trafficRouting: {" + viaPublic + "}, steps: [{setCanaryScale: {replicas: 1}}, {pause: {}}]")
+		a.CLI("promote", "--full")
+		if !stock {
+			a.AwaitHealthy()
+			a.AwaitPods("v2", 0)
+			return
+		}
+		scene.Becomes(a, true, func() bool {
+			log, err := os.ReadFile(shared.Controllers(a.Namespace)[0].Log)
+			return err == nil && strings.Contains(string(log), "divide by zero")
+		})
+	})
+}
+
+// argoproj/argo-rollouts#1841
+func TestAnAbortDelayOfZeroKeepsTheCanarysPods(t *testing.T) {
+	t.Parallel()
+	for name, scale := range map[string]string{"fixed": "", "dynamic": dynamic} {
+		t.Run(name, func(t *testing.T) {
+			onBoth(t, func(a *scene.App, stock bool) {
+				a.Spec = "replicas: 4"
+				a.Start(scale + "abortScaleDownDelaySeconds: 0, " + scene.Canary(viaPublic, 50))
+				a.CLI("abort")
+				if stock {
+					a.AwaitPods("v2", 0)
+					return
+				}
+				a.AwaitCanaryWeight("public", 0)
+				a.AwaitPods("v1", 4)
+				a.Patch(`{"spec": {"replicas": 5}}`)
+				a.AwaitPods("v1", 5)
+				keeps(a, "v2", 2)
+				assert.EqualValues(a.T, 2, a.Rollout().Status.UpdatedReplicas, "the engine has asked for them to go")
+				a.Release("v3")
+				a.AwaitPods("v2", 0)
+			})
+		})
+	}
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	experimentutil "github.com/argoproj/argo-rollouts/utils/experiment"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollouts-edge/rollouts-edge/test/lab"
@@ -39,6 +41,12 @@ func awaitShares(a *scene.App) *v1alpha1.Experiment {
 	a.AwaitSplit("main", fmt.Sprintf("stable/80 %[1]s-old/10 %[1]s-new/10", running.Name))
 	a.Passes()
 	return running
+}
+
+// awaitMeasuring waits until the running experiment's duration and analyses have started.
+func awaitMeasuring(a *scene.App) {
+	a.T.Helper()
+	scene.Becomes(a, true, func() bool { return awaitExperiment(a).Status.AvailableAt != nil })
 }
 
 // conclude ends an experiment as Successful.
@@ -119,4 +127,44 @@ func TestAnExperimentsSharesEndWithItWhileStableIsShort(t *testing.T) {
 	a.AwaitPause(1)
 	a.AwaitRestored("main", declared)
 	assert.Empty(t, a.Rollout().Status.Canary.Weights.Additional)
+}
+
+func TestAnExperimentIsMeasuredOnlyOnceItHasItsWeights(t *testing.T) {
+	a := newApp(t)
+	a.Route("main")
+	a.Deploy(strings.Replace(withExperiment, "{templates:", "{duration: 1s, templates:", 1))
+	webhook := a.Webhook(lab.On("routes", lab.Verdict{Refusal: "frozen"}))
+	a.Release("v2")
+	a.AwaitMessage("traffic held", "frozen")
+	a.Passes()
+	require.Nil(t, awaitExperiment(a).Status.AvailableAt)
+	webhook.Set(nil)
+	a.AwaitPause(1)
+	assert.Zero(t, a.Events("ExperimentNotServed"))
+}
+
+func TestAnExperimentThatHadItsWeightsForAMomentDoesNotPass(t *testing.T) {
+	a := newApp(t)
+	controller := a.StartController(lab.ControllerOptions{})
+	a.Route("main")
+	a.Deploy(withExperiment)
+	a.Release("v2")
+	running := awaitShares(a)
+	awaitMeasuring(a)
+	webhook := a.Webhook(func(request *admissionv1.AdmissionRequest) lab.Verdict {
+		if strings.Contains(request.UserInfo.Username, "argo-rollouts") {
+			return lab.Verdict{Refusal: "frozen"}
+		}
+		return lab.Verdict{}
+	})
+	a.EditRoute("main", scene.Backends(backend("stable", 100)))
+	scene.Becomes(a, `{"version":1,"served":false}`, func() string { return awaitExperiment(a).Annotations[recordKey] })
+	webhook.Set(nil)
+	awaitShares(a)
+
+	controller.Kill()
+	conclude(a, running)
+	a.StartController(lab.ControllerOptions{})
+	a.AwaitWarning("ExperimentNotServed", running.Name)
+	a.AwaitPause(0)
 }

@@ -297,7 +297,7 @@ func TestStableKeepsAnEndpointAtFullWeightUnderDynamicScale(t *testing.T) {
 	a.Submit(strategy)
 	a.AwaitPods("v2", 5)
 	a.Passes()
-	assert.Zero(t, a.Events("ScalingReplicaSet", "from 1 to 0"))
+	assert.Zero(t, a.EngineEvents("ScalingReplicaSet", "from 1 to 0"))
 
 	a.Finish()
 	a.AwaitPods("v1", 0)

@@ -265,7 +265,7 @@ func TestACanaryServiceWithoutTheTargetPortHoldsTheStep(t *testing.T) {
 	a.Apply("apiVersion: v1\nkind: Service\nmetadata: {name: misnamed}\nspec: {selector: {app: web}, ports: [{name: http, port: 80, targetPort: 8080}]}")
 	a.AwaitPause(1)
 	a.Serves("v2", 100, main)
-	assert.Zero(t, a.Events("WeightVerifyError"))
+	assert.Zero(t, a.EngineEvents("WeightVerifyError"))
 }
 
 func TestTheSelectorPicksRoutesAsTheyComeAndGo(t *testing.T) {

@@ -107,7 +107,7 @@ func TestAnAbortedVersionStaysAtZeroWhenReplicasRise(t *testing.T) {
 			return
 		}
 		a.Passes()
-		assert.Equal(a.T, 1, a.Events("ScalingReplicaSet", "Scaled up", "revision 2"))
+		assert.Equal(a.T, 1, a.EngineEvents("ScalingReplicaSet", "Scaled up", "revision 2"))
 		assert.Equal(a.T, "0", writtenWeight(a))
 	})
 }
@@ -170,6 +170,6 @@ func TestStableKeepsAPodAtFullWeight(t *testing.T) {
 		}
 		a.AwaitPods("v1", 1)
 		a.Passes()
-		assert.Zero(a.T, a.Events("ScalingReplicaSet", "to 0"))
+		assert.Zero(a.T, a.EngineEvents("ScalingReplicaSet", "to 0"))
 	})
 }

@@ -54,7 +54,7 @@ func TestPodsOutliveTheirTraffic(t *testing.T) {
 		"a step": {dynamic + scene.Canary(viaMain, 25, 75), func(a *scene.App) { a.Promote(3) }, "v1", 4, 1},
 		"a lower step": {scene.Canary(viaMain, 75, 25), func(a *scene.App) {
 			a.Promote(3)
-			assert.Zero(a.T, a.Events("ScalingReplicaSet", "Scaled down"))
+			assert.Zero(a.T, a.EngineEvents("ScalingReplicaSet", "Scaled down"))
 		}, "v2", 3, 1},
 		"an abort":    {dynamic + scene.Canary(viaMain, 50), func(a *scene.App) { a.CLI("abort"); a.AwaitSplit("main", "stable/100") }, "v2", 2, 0},
 		"a new image": {scene.Canary(viaMain, 50), func(a *scene.App) { a.Release("v3"); a.AwaitPause(1) }, "v2", 2, 0},
@@ -65,6 +65,17 @@ func TestPodsOutliveTheirTraffic(t *testing.T) {
 		}, "v2", 2, 0},
 		"a promotion":         {"scaleDownDelaySeconds: 1, " + scene.Canary(viaMain, 50), func(a *scene.App) { a.Finish(); awaitAskedToGo(a) }, "v1", 4, 0},
 		"an experiment's end": {beforeExperiments + undelayed + "{pause: {}}]", throughExperiment, "v2", 2, 1},
+		"an experiment's deletion": {beforeExperiments + undelayed + "{pause: {}}]", func(a *scene.App) {
+			a.Patch(`{"spec": {"analysis": {"successfulRunHistoryLimit": 0}}}`)
+			throughExperiment(a)
+		}, "v2", 2, 1},
+		"a ReplicaSet's deletion": {scene.Canary(viaMain, 50), func(a *scene.App) {
+			a.Patch(`{"spec": {"revisionHistoryLimit": 0}}`)
+			a.Release("v3")
+			a.AwaitPause(1)
+			awaitAskedToGo(a)
+			a.Finish()
+		}, "v2", 2, 0},
 		"a second experiment": {beforeExperiments + undelayed + "{pause: {}}, " + undelayed + "{pause: {}}]", func(a *scene.App) {
 			throughExperiment(a)
 			a.CLI("promote")
@@ -88,7 +99,9 @@ func TestPodsOutliveTheirTraffic(t *testing.T) {
 			a.StartController(withFlags("--proxy-settle=1s"))
 			a.AwaitPods(row.version, row.left)
 			if !strings.Contains(row.canary, "experiment") {
-				scene.Becomes(a, true, func() bool { return a.Events("ScalingReplicaSet", "Scaled down", fmt.Sprint(" to ", row.left)) > 0 })
+				scene.Becomes(a, true, func() bool {
+					return a.EngineEvents("ScalingReplicaSet", "Scaled down", fmt.Sprint(" to ", row.left)) > 0
+				})
 			}
 		})
 	}
@@ -179,8 +192,19 @@ func TestNoRequestFailsWithinTheSettleTime(t *testing.T) {
 // awaitAskedToGo waits until the engine has asked for a ReplicaSet that has pods to have none.
 func awaitAskedToGo(a *scene.App) {
 	a.T.Helper()
+	awaitReplicaSet(a, func(rs appsv1.ReplicaSet) bool { return *rs.Spec.Replicas > 0 && decision.WantedSize(&rs) == 0 })
+}
+
+// awaitKept waits until the engine has asked for fewer pods than a ReplicaSet keeps.
+func awaitKept(a *scene.App) {
+	a.T.Helper()
+	awaitReplicaSet(a, func(rs appsv1.ReplicaSet) bool { return decision.WantedSize(&rs) < *rs.Spec.Replicas })
+}
+
+func awaitReplicaSet(a *scene.App, is func(appsv1.ReplicaSet) bool) {
+	a.T.Helper()
 	scene.Becomes(a, true, func() bool {
 		all, err := shared.Kube.AppsV1().ReplicaSets(a.Namespace).List(a.Ctx(), metav1.ListOptions{})
-		return err == nil && slices.ContainsFunc(all.Items, func(rs appsv1.ReplicaSet) bool { return *rs.Spec.Replicas > 0 && decision.WantedSize(&rs) == 0 })
+		return err == nil && slices.ContainsFunc(all.Items, is)
 	})
 }

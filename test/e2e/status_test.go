@@ -123,9 +123,9 @@ func TestAnExperimentThatWasServedStaysSoAfterARestart(t *testing.T) {
 	a.Deploy(withExperiment)
 	a.Release("v2")
 	running := awaitShares(a)
-	a.DeleteRoute("main")
-	scene.Becomes(a, false, func() bool { return *a.Rollout().Status.Canary.Weights.Verified })
+	awaitMeasuring(a)
 	controller.Kill()
+	a.Patch(`{"status": {"canary": {"weights": {"verified": false}}}}`, "status") // so that only the record can tell
 	conclude(a, running)
 	a.StartController(lab.ControllerOptions{})
 	a.AwaitPause(1)
@@ -134,7 +134,7 @@ func TestAnExperimentThatWasServedStaysSoAfterARestart(t *testing.T) {
 
 func TestAFailedLookupOfAClassIsTriedAgain(t *testing.T) {
 	a := newApp(t)
-	a.Apply("apiVersion: networking.k8s.io/v1\nkind: IngressClass\nmetadata: {name: contour}\nspec: {controller: projectcontour.io/contour}")
+	a.Apply("apiVersion: networking.k8s.io/v1\nkind: IngressClass\nmetadata: {name: edge}\nspec: {controller: projectcontour.io/contour}")
 	gateway, err := shared.NewGateway(shared.Config.Host)
 	require.NoError(t, err)
 	var down atomic.Bool
@@ -148,7 +148,7 @@ func TestAFailedLookupOfAClassIsTriedAgain(t *testing.T) {
 	a.Apply(fmt.Sprintf("apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRoleBinding\nmetadata: {name: %[1]s}\n"+
 		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: argo-rollouts}\nsubjects: [{kind: ServiceAccount, name: argo-rollouts, namespace: %[1]s}]", a.Namespace))
 	a.StartController(lab.ControllerOptions{Server: gateway.URL})
-	a.Ingress("public", scene.Class("contour"))
+	a.Ingress("public", scene.Class("edge"))
 	a.Start(scene.Canary(viaPublic, 20))
 	require.Zero(t, a.Events("IngressClassIgnoresCanary"))
 	down.Store(false)

@@ -52,6 +52,8 @@ type Container struct {
 // Controller is a running controller.
 type Controller struct {
 	*Process
+	// Program is as in ControllerOptions, and never empty.
+	Program          string
 	metrics, healthz string
 	// unlist takes it out of the marker's Service.
 	unlist func()
@@ -107,7 +109,7 @@ func (l *Lab) StartController(options ControllerOptions) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Controller{process, "http://127.0.0.1:" + metrics + "/metrics", "http://127.0.0.1:" + healthz + "/healthz", func() {}}
+	c := &Controller{process, cmp.Or(options.Program, OurController), "http://127.0.0.1:" + metrics + "/metrics", "http://127.0.0.1:" + healthz + "/healthz", func() {}}
 	err = Await(l.ctx, startTimeout, func() error {
 		if process.Exited() {
 			return nil
@@ -118,6 +120,9 @@ func (l *Lab) StartController(options ControllerOptions) (*Controller, error) {
 	if err != nil || process.Exited() {
 		return nil, errors.Join(err, errors.New("the controller did not start; see "+process.Log))
 	}
+	l.mu.Lock()
+	l.controllers[namespace] = append(l.controllers[namespace], c)
+	l.mu.Unlock()
 	if slices.ContainsFunc(options.Args, func(arg string) bool { return strings.HasPrefix(arg, "--proxy=") }) {
 		err = l.listAsPod(c, namespace, metrics, healthz)
 	}
@@ -158,24 +163,35 @@ func (l *Lab) Races() (ours []string, err error) {
 // Metrics returns the controller's metrics page.
 func (c *Controller) Metrics(ctx context.Context) (string, error) { return fetch(ctx, c.metrics) }
 
+// ErrNoSeries is Metric's answer when no series matches, which is not the same as 0.
+var ErrNoSeries = errors.New("the controller has no such series")
+
 // Metric returns the sum of a metric's series that have all the given labels, each written as name="value".
-func (c *Controller) Metric(ctx context.Context, name string, labels ...string) (float64, error) {
+func (c *Controller) Metric(ctx context.Context, name string, labels ...string) (sum float64, _ error) {
 	page, err := c.Metrics(ctx)
-	var sum float64
-lines:
+	if err != nil {
+		return 0, err
+	}
+	missing := fmt.Errorf("%w: %s %q", ErrNoSeries, name, labels)
 	for line := range strings.Lines(page) {
-		if !strings.HasPrefix(line, name+"{") && !strings.HasPrefix(line, name+" ") {
+		named := strings.HasPrefix(line, name+"{") || strings.HasPrefix(line, name+" ")
+		if !named || slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(line, label) }) {
 			continue
 		}
-		for _, label := range labels {
-			if !strings.Contains(line, label) {
-				continue lines
-			}
+		value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
+		if err != nil {
+			return 0, err
 		}
-		value, parseErr := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
-		sum, err = sum+value, errors.Join(err, parseErr)
+		sum, missing = sum+value, nil
 	}
-	return sum, err
+	return sum, missing
+}
+
+// Controllers returns those that were started in a namespace, running or not.
+func (l *Lab) Controllers(namespace string) []*Controller {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.controllers[namespace])
 }
 
 func fetch(ctx context.Context, url string) (string, error) {

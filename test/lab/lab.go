@@ -77,6 +77,10 @@ type Lab struct {
 	apiArgs []string
 	options Options
 	mapper  meta.ResettableRESTMapper
+
+	mu sync.Mutex
+	// controllers are by the namespace that they are installed in.
+	controllers map[string][]*Controller
 }
 
 // Start brings a lab up, with the controller's manifests installed but no controller running.
@@ -85,7 +89,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 		return nil, errors.New("call lab.Isolate first")
 	}
 	klog.SetLogger(logr.Discard())
-	l := &Lab{options: options}
+	l := &Lab{options: options, controllers: map[string][]*Controller{}}
 	l.ctx, l.stop = context.WithCancel(ctx)
 	stages := []struct {
 		name string

@@ -13,6 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/watch"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 
 	"github.com/rollouts-edge/rollouts-edge/test/lab"
@@ -133,7 +136,7 @@ func (a *App) AwaitMessage(parts ...string) {
 	})
 }
 
-// Events counts the Rollout's events of a reason whose messages have all the parts.
+// Events counts our events of a reason about the Rollout, whose messages have all the parts. See EngineEvents for the engine's.
 func (a *App) Events(reason string, parts ...string) int {
 	return a.countEvents("reason="+reason, parts)
 }
@@ -167,12 +170,47 @@ func (a *App) Pods(version string) (all, ready int) {
 	for _, pod := range pods.Items {
 		if pod.DeletionTimestamp == nil && pod.Spec.Containers[0].Image == "web:"+version {
 			all++
-			if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }) {
+			if podutil.IsPodReady(&pod) {
 				ready++
 			}
 		}
 	}
 	return all, ready
+}
+
+// WatchReady follows the Rollout's pods, of all versions. The returned function ends that, and gives the fewest that were ready at any moment.
+func (a *App) WatchReady() (least func() int) {
+	a.T.Helper()
+	api, options := a.Lab.Kube.CoreV1().Pods(a.Namespace), metav1.ListOptions{LabelSelector: "app=" + a.Name}
+	pods, err := api.List(a.Ctx(), options)
+	require.NoError(a.T, err)
+	options.ResourceVersion = pods.ResourceVersion
+	changes, err := api.Watch(a.Ctx(), options)
+	require.NoError(a.T, err)
+	ready := sets.New[string]()
+	note := func(pod *corev1.Pod, gone bool) {
+		if ready.Delete(pod.Name); !gone && pod.DeletionTimestamp == nil && podutil.IsPodReady(pod) {
+			ready.Insert(pod.Name)
+		}
+	}
+	for _, pod := range pods.Items {
+		note(&pod, false)
+	}
+	fewest, done := ready.Len(), make(chan struct{})
+	go func() {
+		defer close(done)
+		for change := range changes.ResultChan() {
+			if pod, ok := change.Object.(*corev1.Pod); ok {
+				note(pod, change.Type == watch.Deleted)
+				fewest = min(fewest, ready.Len())
+			}
+		}
+	}()
+	return func() int {
+		changes.Stop()
+		<-done
+		return fewest
+	}
 }
 
 // AwaitPods waits until a version has so many pods.

@@ -1,9 +1,18 @@
 package scene
 
 import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/argoproj/argo-rollouts/utils/conditions"
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/install"
+	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/test/lab"
 )
 
@@ -47,6 +56,54 @@ func (a *App) Metric(controller *lab.Controller, name string, labels ...string) 
 	value, err := controller.Metric(a.Ctx(), name, labels...)
 	require.NoError(a.T, err)
 	return value
+}
+
+// controllers returns all that have had the Rollout to serve.
+func (a *App) controllers() []*lab.Controller {
+	if a.Instance == "" {
+		return a.Lab.Controllers(lab.ControllerNamespace)
+	}
+	return a.Lab.Controllers(a.Namespace)
+}
+
+// routersCaughtUp returns an error while our controller serves the Rollout, and has yet to act on its present generation.
+func (a *App) routersCaughtUp() (behind error) {
+	ro := a.Rollout()
+	routed := conditions.GetRolloutCondition(ro.Status, "TrafficRouted") != nil && routing.Of(ro) != nil
+	for _, controller := range slices.Backward(a.controllers()) {
+		if controller.Program != lab.OurController || controller.Exited() {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(a.Ctx(), scrapeTimeout) // a replica may be frozen
+		seen, err := controller.Metric(ctx, "rollouts_edge_rollout_observed_generation", fmt.Sprintf("{name=%q,namespace=%q}", a.Name, a.Namespace))
+		cancel()
+		switch {
+		case err == nil && int64(seen) >= ro.Generation:
+			return nil
+		case err == nil:
+			behind = fmt.Errorf("the routers are at generation %v of %d", seen, ro.Generation)
+		case routed:
+			behind = err
+		}
+	}
+	return behind
+}
+
+const scrapeTimeout = 5 * time.Second
+
+// EngineEvents counts the engine's events of a reason whose messages have all the parts. It reads the
+// controller's log, since client-go stops sending the engine's events about a Rollout after 25.
+func (a *App) EngineEvents(reason string, parts ...string) (count int) {
+	a.T.Helper()
+	log, err := os.ReadFile(a.controllers()[0].Log) // those of a namespace share it
+	require.NoError(a.T, err)
+	parts = append(parts, " event_reason="+reason+" ", " namespace="+a.Namespace+" ", " rollout="+a.Name+"\n")
+	for line := range strings.Lines(string(log)) {
+		if containsAll(line, parts) {
+			count++
+		}
+	}
+	return count
 }
 
 // Webhook puts an admission webhook on the namespace's Ingresses and Routes. A write that hangs in it fails after 30 seconds.

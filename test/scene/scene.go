@@ -257,7 +257,7 @@ func observed(ro *v1alpha1.Rollout) bool {
 	return ro.Status.ObservedGeneration == strconv.FormatInt(ro.Generation, 10)
 }
 
-// Passes has the controller finish several passes over the Rollout. After it, what has not happened is not about to.
+// Passes has the engine finish several passes over the Rollout, and our routers act on the last. After it, what has not happened is not about to.
 func (a *App) Passes() {
 	a.T.Helper()
 	for range 3 {
@@ -265,4 +265,5 @@ func (a *App) Passes() {
 		a.Patch(fmt.Sprintf(`{"spec":{"revisionHistoryLimit":%d}}`, 10+a.nudges))
 		Becomes(a, true, func() bool { return observed(a.Rollout()) })
 	}
+	a.Await(a.routersCaughtUp)
 }

@@ -102,6 +102,7 @@ func TestReleasesConvergeUnderFaults(t *testing.T) {
 	s.gateway, err = l.NewGateway(s.apiServer.URL)
 	require.NoError(t, err)
 	s.webhook = s.Webhook(nil)
+	s.Service(spare)
 	s.revive()
 	for i := range objects {
 		name := fmt.Sprint("entry-", i)
@@ -166,6 +167,7 @@ func (s *soak) release(round int, f fault) {
 	stage(0, func() { s.Release(version) }, pausedWith(1, 30))
 	stage(1, func() { s.CLI("promote") }, pausedWith(3, 70))
 	s.listed = objects - s.random.IntN(3)
+	s.editRoutes(round) // before the fault, whose webhook would refuse the users too
 	stage(2, func() { s.Submit(s.strategy()) }, func() error { return s.allAt(70) })
 	s.Serves(version, 70, s.entrances[:sampled]...)
 	command, phase := "abort", "Degraded"
@@ -208,7 +210,8 @@ func (s *soak) allAt(weight int) error {
 		}
 	}
 	for route, declared := range s.onGateway {
-		if weight == 0 && route.State() != declared || weight > 0 && route.Split() != fmt.Sprintf("stable/%d canary/%d", 100-weight, weight) {
+		split := strings.Replace(route.Split(), " "+spare+"/0", "", 1)
+		if weight == 0 && route.State() != declared || weight > 0 && split != fmt.Sprintf("stable/%d canary/%d", 100-weight, weight) {
 			errs = append(errs, fmt.Errorf("the HTTPRoute for %s is %s", route.URL, route.State()))
 		}
 	}
@@ -253,7 +256,8 @@ func (s *soak) replaceLeader(stop func(*lab.Controller)) {
 	first, leaders := holder(), 0
 	for _, replica := range s.replicas {
 		// Only the leader has Rollouts in its cache.
-		if s.Metric(replica, "rollout_info") > 0 {
+		if _, err := replica.Metric(s.Ctx(), "rollout_info"); !errors.Is(err, lab.ErrNoSeries) {
+			require.NoError(s.T, err)
 			stop(replica)
 			leaders++
 		}

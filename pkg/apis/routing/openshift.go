@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -84,6 +85,21 @@ func OpenShiftOf(ro *v1alpha1.Rollout) (*OpenShift, field.ErrorList) {
 		return nil, errs
 	}
 	return spec, nil
+}
+
+// OpenShiftAsWritten returns as much of the Rollout's openshift block as can be read, valid or not. It is for an abort.
+func OpenShiftAsWritten(ro *v1alpha1.Rollout) *OpenShift {
+	all := &OpenShift{}
+	for _, raw := range []json.RawMessage{openShiftBlock(ro), openShiftPluginBlock(ro)} {
+		var spec OpenShift
+		_ = json.Unmarshal(raw, &spec) // it passes over a value of the wrong type
+		all.Routes, all.Ingresses = append(all.Routes, spec.Routes...), append(all.Ingresses, spec.Ingresses...)
+		all.RouteSelector = cmp.Or(all.RouteSelector, spec.RouteSelector)
+	}
+	for i, route := range all.Routes {
+		all.Routes[i] = strings.TrimPrefix(route, ro.Namespace+"/")
+	}
+	return all
 }
 
 // Path is the field path of the block, in the spelling that the user chose.

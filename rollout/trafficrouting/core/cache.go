@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -48,6 +49,9 @@ type Cache[T Object] struct {
 	seen    uint64 // the newest resourceVersion that the watch has delivered
 	written map[string]map[string]T
 	deleted map[types.UID]bool
+
+	// turns has a channel for each object that is being written. It is closed when that write ends.
+	turns sync.Map
 }
 
 const keyIndex = "trafficrouting"
@@ -147,6 +151,24 @@ func (c *Cache[T]) forget(object T) {
 	delete(c.written[namespace], object.GetName())
 	if len(c.written[namespace]) == 0 {
 		delete(c.written, namespace)
+	}
+}
+
+// takeTurn waits until no other Rollout is writing an object, or until that write has stalled. Rollouts that share
+// an object would otherwise all write at once, and all but one meet a conflict, again and again.
+func (c *Cache[T]) takeTurn(object T) (end func()) {
+	name, mine, stalled := cache.MetaObjectToName(object), make(chan struct{}), time.After(stallAfter)
+	for {
+		held, taken := c.turns.LoadOrStore(name, mine)
+		if !taken {
+			return func() { c.turns.Delete(name); close(mine) }
+		}
+		theirs, _ := held.(chan struct{})
+		select {
+		case <-theirs:
+		case <-stalled:
+			return func() {}
+		}
 	}
 }
 

@@ -15,12 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-
-	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 )
-
-// RecordKey is the annotation in which a router notes what it wrote on an object.
-const RecordKey = routing.Domain + "/record"
 
 // Target is the traffic that a Rollout asks for.
 type Target struct {

@@ -108,8 +108,8 @@ func (l List) engineFeatures(tr *v1alpha1.RolloutTrafficRouting) Features {
 const ReasonNoRouter = "NoTrafficRouter"
 
 // NoRouterMessage is the warning for a Rollout of which NamesNoRouter is true.
-const NoRouterMessage = "trafficRouting names no router, so no step moves traffic; if the manifest has an openshift block, the installed CRD dropped it: " +
-	"install the extended CRD, or write the block under plugins as " + routing.OpenShiftPlugin
+const NoRouterMessage = "trafficRouting names no router, so no step moves traffic; add nginx for Ingresses, or plugins with argoproj-labs/gatewayAPI for HTTPRoutes; " +
+	"if the manifest has an openshift block, the installed CRD dropped it: install the extended CRD, or write the block under plugins as " + routing.OpenShiftPlugin
 
 // NamesNoRouter reports whether a Rollout has trafficRouting with no router in it.
 func (l List) NamesNoRouter(ro *v1alpha1.Rollout) bool {

@@ -35,11 +35,12 @@ const (
 
 // Reasons of findings that several routers make. They are the reasons of Warning events.
 const (
-	ReasonMissing    = "RoutingObjectMissing"
-	ReasonRefused    = "RoutingObjectRefused"
-	ReasonCanaryPort = "CanaryPortMissing"
-	ReasonReverted   = "RoutingReverted"
-	ReasonFailed     = "TrafficRoutingError"
+	ReasonMissing        = "RoutingObjectMissing"
+	ReasonRefused        = "RoutingObjectRefused"
+	ReasonCanaryPort     = "CanaryPortMissing"
+	ReasonServiceDiffers = "CanaryServiceDiffers"
+	ReasonReverted       = "RoutingReverted"
+	ReasonFailed         = "TrafficRoutingError"
 )
 
 // Finding is something that the user should know about an entry point.
@@ -52,23 +53,25 @@ type Finding struct {
 	Message string
 	// Field, when set, makes the finding an InvalidSpec until the Rollout has a stable revision.
 	Field *field.Path
+	// Unaccepted marks a Wait for a proxy's controller to accept the object, whoever changed it last.
+	Unaccepted bool
 }
 
 // Missing is the finding for a named object that does not exist.
 func Missing(kind string, ref routing.Ref) Finding {
-	return Finding{Hold, ReasonMissing, kind, ref.Name,
-		fmt.Sprintf("%s %q does not exist in the Rollout's namespace; create it, or take it off the list", kind, ref.Name), ref.Field}
+	return Finding{Effect: Hold, Reason: ReasonMissing, Kind: kind, Object: ref.Name, Field: ref.Field,
+		Message: fmt.Sprintf("%s %q does not exist in the Rollout's namespace; create it, or take it off the list", kind, ref.Name)}
 }
 
 // Refused is the finding for an object that the router will not touch.
 func Refused(kind string, ref routing.Ref, why string) Finding {
-	return Finding{Hold, ReasonRefused, kind, ref.Name, fmt.Sprintf("%s %q %s", kind, ref.Name, why), ref.Field}
+	return Finding{Effect: Hold, Reason: ReasonRefused, Kind: kind, Object: ref.Name, Field: ref.Field, Message: fmt.Sprintf("%s %q %s", kind, ref.Name, why)}
 }
 
 // TooMany is the finding for a Rollout that reaches more objects than the limit.
 func TooMany(kinds string, count int, path *field.Path) Finding {
-	return Finding{Hold, ReasonRefused, "", "", fmt.Sprintf(
-		"the Rollout reaches %d %s, and the limit is %d; narrow the selection, or divide it among Rollouts", count, kinds, routing.MaxObjects), path}
+	return Finding{Effect: Hold, Reason: ReasonRefused, Field: path, Message: fmt.Sprintf(
+		"the Rollout reaches %d %s, and the limit is %d; narrow the selection, or divide it among Rollouts", count, kinds, routing.MaxObjects)}
 }
 
 // Change is one write: a create without Before, a delete without After, or else a patch.

@@ -31,6 +31,11 @@ func Aborted(ro *v1alpha1.Rollout) bool {
 	return ro.Status.Abort && !rolloututil.IsFullyPromoted(ro)
 }
 
+// Releasing reports whether a new revision is on its way to replace a stable one, and not aborted.
+func Releasing(ro *v1alpha1.Rollout) bool {
+	return ro.Status.StableRS != "" && !rolloututil.IsFullyPromoted(ro) && !ro.Status.Abort
+}
+
 // Steps yields the canary steps with their field paths.
 func Steps(ro *v1alpha1.Rollout) iter.Seq2[*field.Path, v1alpha1.CanaryStep] {
 	return func(yield func(*field.Path, v1alpha1.CanaryStep) bool) {

@@ -235,7 +235,12 @@ func (w *Writer[T]) send(ctx context.Context, change Change[T]) (T, error) {
 	// A request that is cut off may still be applied, later, behind the back of the next plan.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
-	subject, start := change.Subject(), time.Now()
+	subject := change.Subject()
+	defer w.Cache.takeTurn(subject)()
+	if cached := w.Cache.Get(subject.GetNamespace(), subject.GetName()); !isNil(change.Before) && !isNil(cached) && version(cached) > version(change.Before) {
+		return cached, ErrReplan // it could only meet a conflict
+	}
+	start := time.Now()
 	reply, err := w.Client.Write(ctx, change)
 	writeSeconds.WithLabelValues(w.Router).Observe(time.Since(start).Seconds())
 	switch {

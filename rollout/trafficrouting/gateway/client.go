@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,8 +18,6 @@ import (
 	"github.com/rollouts-edge/rollouts-edge/internal/watched"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
-
-var errNoAPI = errors.New("this cluster does not serve")
 
 // client reaches the routes of one kind. It writes with JSON merge patches, which leave all but rules to the user.
 type client struct {
@@ -86,7 +83,7 @@ func (c client) explain(err error) error {
 	// A missing permission hides a missing API.
 	_, absent := discovery.NewDiscoveryClient(c.rest).ServerResourcesForGroupVersion(groupVersion.String())
 	if apierrors.IsNotFound(err) || apierrors.IsNotFound(absent) {
-		return fmt.Errorf("%w %ss of %s; install the Gateway API's CRDs, or take the routes out of the Rollout", errNoAPI, c.kind.name, groupVersion)
+		return fmt.Errorf("%w %ss of %s; install the Gateway API's CRDs, or take the routes out of the Rollout", watched.ErrAbsent, c.kind.name, groupVersion)
 	}
-	return fmt.Errorf("the controller may not list and watch %s.%s; grant it get, list, watch and patch on them", c.kind.plural, groupVersion.Group)
+	return fmt.Errorf("%w %s.%s; grant it get, list, watch and patch on them", watched.ErrForbidden, c.kind.plural, groupVersion.Group)
 }

@@ -76,7 +76,7 @@ func (p planner) idleAfter(l loan) (_ loan, follows bool) {
 func (p planner) salvage(plan *core.Plan[*route], r *route) {
 	desired := editable(r)
 	idle := p.idleOn(desired)
-	desired.Spec.Rules = slices.DeleteFunc(desired.Spec.Rules, func(each rule) bool { return namedByUs(each) && has(each.Backends, idle.Canary) })
+	desired.Spec.Rules = slices.DeleteFunc(desired.Spec.Rules, func(each rule) bool { return provesOurs(each) && has(each.Backends, idle.Canary) })
 	if idle.weigh(desired.Spec.Rules); !sameRules(r.Spec.Rules, desired.Spec.Rules) {
 		plan.Changes = append(plan.Changes, core.Change[*route]{Before: r, After: desired})
 	}

@@ -84,7 +84,11 @@ func conditionOf(value *v1alpha1.StringMatch, path *field.Path) (header, *field.
 
 func (h header) sameName(other header) bool { return strings.EqualFold(h.Name, other.Name) }
 
-func namedByUs(r rule) bool { return strings.HasPrefix(r.Name, rulePrefix) }
+// ourName returns the name of a header rule, which is made from the rest of it.
+func ourName(r rule) string { return rulePrefix + unnamedPrint(r) }
+
+// provesOurs reports whether a rule is known for a header rule of ours without any record. No user's rule is named after its own digest.
+func provesOurs(r rule) bool { return strings.HasPrefix(r.Name, rulePrefix) && r.Name == ourName(r) }
 
 func unnamedPrint(r rule) string {
 	r.Name = ""
@@ -94,7 +98,7 @@ func unnamedPrint(r rule) string {
 // sameRules passes over the names of our own rules, which an older API drops.
 func sameRules(a, b []rule) bool {
 	return slices.EqualFunc(a, b, func(x, y rule) bool {
-		if namedByUs(x) && y.Name == "" || namedByUs(y) && x.Name == "" {
+		if y.Name == "" && provesOurs(x) || x.Name == "" && provesOurs(y) {
 			x.Name, y.Name = "", ""
 		}
 		if !slices.EqualFunc(x.Backends, y.Backends, backend.equal) {
@@ -109,32 +113,42 @@ func sameRules(a, b []rule) bool {
 // addHeaderRules appends to a route, for each declared rule that the loan steers, a copy that sends the matching requests to the canary.
 // A rule with more header matches wins wherever it stands, and on a tie the user's comes first.
 func (l loan) addHeaderRules(r *route, declared []rule, conditions []header) (shortfalls []shortfall) {
-	rules := slices.Clone(r.Spec.Rules)
+	// A copy of one rule can take requests from another, so a route gets all its copies or none.
+	if why := l.unsafeToCopy(r, declared, conditions); why != nil {
+		return []shortfall{*why}
+	}
+	rules, served := slices.Clone(r.Spec.Rules), false
 	for i, source := range declared {
 		if !l.steers(source) {
 			continue
 		}
 		added, clash := l.headerRule(r.Kind, source, conditions)
 		if clash != "" {
-			shortfalls = append(shortfalls, shortfall{false, fmt.Sprintf(
+			shortfalls = append(shortfalls, shortfall{core.Advise, reasonShadowed, fmt.Sprintf(
 				"already has a condition on header %q in rules[%d], or too many, so the header route passes over such requests; use another header in the step", clash, i)})
 		}
+		if len(added.Matches) == 0 {
+			continue
+		}
 		matches := fingerprint(added.Matches)
-		switch at := slices.IndexFunc(rules, func(other rule) bool { return fingerprint(other.Matches) == matches }); {
-		case len(added.Matches) == 0:
-		case at < 0:
+		at := slices.IndexFunc(rules, func(other rule) bool { return fingerprint(other.Matches) == matches })
+		if at < 0 {
 			rules = append(rules, added)
-		case weightOf(rules[at].Backends, l.Canary) == 0 || has(rules[at].Backends, l.Stable):
-			shortfalls = append(shortfalls, shortfall{false, fmt.Sprintf(
+		} else if weightOf(rules[at].Backends, l.Canary) == 0 || has(rules[at].Backends, l.Stable) {
+			shortfalls = append(shortfalls, shortfall{core.Hold, reasonShadowed, fmt.Sprintf(
 				"has rules[%d] for the very requests of a header route, and that rule wins; use another header in the step", at)})
 		}
+		served = true
+	}
+	if !served && len(shortfalls) > 0 {
+		shortfalls[0].effect = core.Hold // no request at all goes to the canary
 	}
 	matches := 0
 	for _, each := range rules {
 		matches += len(each.Matches)
 	}
 	if len(rules) > maxRules || matches > maxMatches {
-		return append(shortfalls, shortfall{true, fmt.Sprintf(
+		return append(shortfalls, shortfall{core.Hold, reasonLimit, fmt.Sprintf(
 			"would need %d rules with %d matches for a header route, and the API allows %d and %d; move some of its rules to a second route", len(rules), matches, maxRules, maxMatches)})
 	}
 	r.Spec.Rules = rules
@@ -164,6 +178,6 @@ func (l loan) headerRule(kind string, source rule, conditions []header) (_ rule,
 			clash = conditions[max(at, 0)].Name
 		}
 	}
-	out.Name = rulePrefix + unnamedPrint(out)
+	out.Name = ourName(out)
 	return out, clash
 }

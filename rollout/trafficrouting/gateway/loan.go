@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"k8s.io/utils/ptr"
+
+	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
 // loan is what one Rollout asks of a route. The zero value asks nothing.
@@ -79,9 +81,8 @@ func (l loan) restsAs(r *route) bool {
 
 // shortfall is a part of a loan that a route cannot take. Message follows the route's name.
 type shortfall struct {
-	// limit is whether there is no room for it. If not, a rule of the user's is in its way.
-	limit   bool
-	message string
+	effect          core.Effect
+	reason, message string
 }
 
 // lend returns a declared route with all loans in force, and its record on it. The shortfalls are by Rollout.
@@ -129,7 +130,7 @@ func (l loan) weigh(rules []rule) (shortfalls []shortfall) {
 		if backends := split(rules[i].Backends, l.Stable, l.Total, l.Shares); len(backends) <= maxBackends {
 			rules[i].Backends = backends
 		} else {
-			shortfalls = append(shortfalls, shortfall{true, fmt.Sprintf(
+			shortfalls = append(shortfalls, shortfall{core.Hold, reasonLimit, fmt.Sprintf(
 				"would need %d backends in rules[%d], and the API allows %d, so that rule stays on stable; remove a backend from it", len(backends), i, maxBackends)})
 		}
 	}

@@ -86,16 +86,12 @@ func (p planner) plan(target core.Target) core.Plan[*route] {
 // unread says why the routes cannot be read. Not knowing them is never taken for their absence.
 // While they are loading, those that are borrowed may be at hand, which is enough to take their traffic back.
 func (p planner) unread(atRest bool) core.Plan[*route] {
-	plan := core.Plan[*route]{Kind: p.kind.name, Unread: !errors.Is(p.unavailable, errNoAPI)}
+	plan := core.Plan[*route]{Kind: p.kind.name, Unread: !errors.Is(p.unavailable, watched.ErrAbsent)}
 	if p.routes != nil && atRest {
 		p.settleHeld(&plan, nil, false)
 		plan.Changes = slices.DeleteFunc(plan.Changes, func(next core.Change[*route]) bool { return next.Cleanup })
 	}
-	finding := core.Finding{Effect: core.Hold, Reason: reasonNoAPI, Message: p.unavailable.Error(), Field: blockPath()}
-	if errors.Is(p.unavailable, watched.ErrLoading) {
-		finding = core.Finding{Effect: core.Wait, Reason: reasonNoAPI, Message: "the " + p.kind.name + "s are still being loaded"}
-	}
-	plan.Findings = []core.Finding{finding}
+	plan.Findings = []core.Finding{watched.Finding(p.unavailable, p.kind.name, reasonNoAPI, blockPath())}
 	return plan
 }
 
@@ -144,7 +140,8 @@ func (p planner) memberOf(r *route, at ref) (member, error) {
 	m := member{ref: at, live: r, declared: restored(r, rec), loans: rec.Loans}
 	m.idle = p.idleOn(m.declared)
 	if _, held := rec.Loans[p.rollout.Name]; !held {
-		p.takeOver(m, rec, err != nil)
+		_, borrowed := r.Labels[core.BorrowedLabel]
+		p.takeOver(m, rec, err != nil || borrowed && len(rec.Loans) == 0)
 	}
 	return m, nil
 }
@@ -171,13 +168,13 @@ func (p planner) steer(plan *core.Plan[*route], m member, l loan) {
 	if loans[p.rollout.Name] = l; !l.movesTraffic() && l.restsAs(m.declared) {
 		delete(loans, p.rollout.Name)
 	}
+	if len(loans) > maxLoans {
+		p.note(plan, core.Hold, reasonLimit, m.live, fmt.Sprintf("is in use by %d Rollouts, which is the limit; give this one a route of its own", maxLoans))
+		return
+	}
 	desired, shortfalls := lend(m.declared, loans)
 	for _, each := range shortfalls[p.rollout.Name] {
-		if each.limit {
-			p.note(plan, core.Hold, reasonLimit, m.live, each.message)
-		} else {
-			p.note(plan, core.Advise, reasonShadowed, m.live, each.message)
-		}
+		p.note(plan, each.effect, each.reason, m.live, each.message)
 	}
 
 	next := core.Change[*route]{Before: m.live, After: desired, SteersAlike: sameRules(m.live.Spec.Rules, desired.Spec.Rules)}

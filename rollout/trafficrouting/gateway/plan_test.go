@@ -58,6 +58,8 @@ type cluster struct {
 	// dropsNames makes it like an API that has no names for rules.
 	dropsNames, judged bool
 	findings           []core.Finding
+	// services has further YAML for each Service.
+	services map[string]string
 }
 
 func clusterOf(t *testing.T, rules, strategy string) *cluster {
@@ -75,7 +77,9 @@ func (c *cluster) planner() planner {
 		if name == "trial" {
 			ports = []corev1.ServicePort{{Name: "admin", Port: 9000, TargetPort: intstr.FromInt32(9000)}, {Port: 8080, TargetPort: intstr.FromInt32(8080)}}
 		}
-		return &corev1.Service{Spec: corev1.ServiceSpec{Ports: ports}}
+		service := &corev1.Service{Spec: corev1.ServiceSpec{Ports: ports}}
+		require.NoError(c.t, yaml.UnmarshalStrict([]byte(c.services[name]), service))
+		return service
 	}}}
 	p := r.planner(core.Pass{Rollout: c.rollout, CanaryReady: true, Pods: c.pods}, routes)
 	p.offline = !c.judged
@@ -178,13 +182,30 @@ func TestAnEditInMidCanaryIsDriftOrANewDeclaration(t *testing.T) {
 		{"stable/1", "stable:81/80 canary/20", "stable:81/1"},
 		{"stable/1", "other/1; stable/80 canary/20; stable/80 canary/20", "other/1; stable/1; stable/1"},
 		{"stable/1", "other/1; stable/50 canary/50", "other/1; stable/1"},
+		{"stable/1; stable/1", "stable/80 canary/20; other/80 canary/20", "stable/1; other/1"},
+		{"stable/90 legacy/10", "other/72 legacy/10 canary/18", "other/90 legacy/10"},
+		{"stable/100 canary/0", "other/80 canary/20", "other/100 canary/0"},
+		{"stable/90 legacy/10", "legacy/10 canary/18", "legacy/10"},
+		{"stable/1", "canary/20", "stable/20"},
+		{"stable/1", "other/1; stable/80 canary/20 new/5", "other/1; stable/100 new/5"},
+		{"stable/100 canary/0", "other/1; stable/80 canary/20 new/5", "other/1; stable/100 canary/0 new/5"},
+		{"stable/1", "other/1; new/5 stable/70 canary/30", "other/1; new/5 stable/100"},
+		{"stable/1; other/1", "other/1; stable/80 canary/20", "other/1; stable/1"},
+		{"stable/1", "stable/80 canary/20; canary/20", "stable/1; canary/20"},
 	} {
-		c := clusterOf(t, row.declared, "")
-		c.at(20)
-		c.route.Spec.Rules = rulesOf(t, row.edited)
-		c.at(20)
-		assert.Equal(t, row.handedBack, c.abort(), "%+v", row)
-		assert.Empty(t, c.route.Annotations)
+		for _, deleted := range []bool{false, true} {
+			c := clusterOf(t, row.declared, "")
+			c.at(20)
+			c.route.Spec.Rules = rulesOf(t, row.edited)
+			if deleted {
+				c.converge(planner.release)
+			} else {
+				c.at(20)
+				c.abort()
+			}
+			assert.Equal(t, row.handedBack, c.split(), "%+v, deleted: %t", row, deleted)
+			assert.Empty(t, c.route.Annotations)
+		}
 	}
 }
 
@@ -243,8 +264,9 @@ func TestAHeaderRouteThatDoesNotFitIsReportedAndTheWeightIsWritten(t *testing.T)
 	const qa = "{matches: [{path: {value: /0}, headers: [{name: %s, type: Exact, value: qa}]}], backendRefs: [{name: %s, port: 80}]}"
 	for _, row := range []struct{ declared, split, says string }{
 		{strings.Repeat("other/1; ", 15) + "stable/1", strings.Repeat("other/1; ", 15) + "stable/80 canary/20", "hold RouteLimitReached HTTPRoute \"web\" would need 17 rules"},
-		{fmt.Sprintf(qa, "x-user", "stable"), "stable/80 canary/20", `advise HeaderRouteShadowed HTTPRoute "web" already has a condition on header "X-User"`},
-		{"stable/1; " + fmt.Sprintf(qa, "X-User", "other"), "stable/80 canary/20; other/1", "advise HeaderRouteShadowed"},
+		{fmt.Sprintf(qa, "x-user", "stable"), "stable/80 canary/20", `hold HeaderRouteShadowed HTTPRoute "web" already has a condition on header "X-User"`},
+		{"stable/1; " + fmt.Sprintf(qa, "X-User", "other"), "stable/80 canary/20; other/1", "hold HeaderRouteShadowed"},
+		{"stable/1; {matches: [{path: {value: /0}, queryParams: [{name: admin, value: x}]}], backendRefs: [{name: other, port: 80}]}", "stable/80 canary/20; other/1", "would outrank rules[1]"},
 		{"stable/1; " + fmt.Sprintf(qa, "X-User", "canary"), "stable/80 canary/20; canary/1", ""},
 	} {
 		c := clusterOf(t, row.declared, qaStep)

@@ -1,14 +1,21 @@
 package gateway
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
-const recordVersion = 1
+const (
+	recordVersion = 1
+	// maxLoans is the most Rollouts in one record: a pair of Services for each two backends that a route can have.
+	// Each name costs calls to the API server, and anyone who may edit a route can write a record.
+	maxLoans = maxRules * maxBackends / 2
+)
 
 // record is all that is needed to hand a route back, and to write it again for each Rollout that shares it.
 type record struct {
@@ -71,19 +78,18 @@ func recordOf(r *route) (record, error) {
 		return r.read.rec, r.read.err
 	}
 	var rec record
-	err := json.Unmarshal([]byte(text), &rec)
-	if rec.Version > recordVersion {
-		return record{}, fmt.Errorf("has a record of version %d, from a newer controller; run that controller until the release ends", rec.Version)
-	}
-	if err != nil || !rec.sound() {
-		return record{}, errDamaged
+	if json.Unmarshal([]byte(text), &rec) != nil || !rec.sound() {
+		return record{}, cmp.Or(core.CheckRecordVersion(text, recordVersion), errDamaged)
 	}
 	return rec, nil
 }
 
 func (rec record) sound() bool {
-	for _, l := range rec.Loans {
-		if len(l.Shares) > 0 && l.Total < 1 {
+	if len(rec.Loans) > maxLoans {
+		return false
+	}
+	for rollout, l := range rec.Loans {
+		if len(l.Shares) > 0 && l.Total < 1 || len(validation.IsDNS1123Subdomain(rollout)) > 0 {
 			return false
 		}
 	}
@@ -92,7 +98,7 @@ func (rec record) sound() bool {
 			return false
 		}
 	}
-	return rec.Version >= 1 && len(rec.Loans) > 0
+	return rec.Version == recordVersion && len(rec.Loans) > 0
 }
 
 // setRecord marks an editable route as borrowed, or with no loans as its owner's again.

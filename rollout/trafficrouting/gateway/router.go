@@ -24,6 +24,7 @@ const (
 	reasonNotAccepted = "RouteNotAccepted"
 	reasonLimit       = "RouteLimitReached"
 	reasonShadowed    = "HeaderRouteShadowed"
+	reasonNamedRule   = "HeaderRouteOnNamedRule"
 	reasonDeclared    = "CanaryWeightDeclared"
 	reasonNoPods      = "BackendHasNoPods"
 )

@@ -66,6 +66,17 @@ func (p planner) serves(plan *core.Plan[*route], m member, s share) bool {
 		plan.RetryAfter = core.Sooner(plan.RetryAfter, backendRetry)
 		return false
 	}
+	if stable := p.services(p.rollout.Namespace, m.idle.Stable); stable != nil {
+		if difference := p.kind.difference(stable, service); difference != "" {
+			plan.Note(core.Hold, core.ReasonServiceDiffers, "", fmt.Sprintf(
+				"Service %q gets no share on %ss, since a Gateway may treat its requests otherwise than those of the stable Service %q, which has %s; make the two alike in that",
+				s.Service, p.kind.name, stable.Name, difference))
+			if s.Service != m.idle.Canary {
+				plan.RetryAfter = core.Sooner(plan.RetryAfter, backendRetry)
+			}
+			return false
+		}
+	}
 	s.Weight = 1
 	for _, each := range m.declared.Spec.Rules {
 		if !m.idle.steers(each) {

@@ -49,6 +49,7 @@ func (p planner) checkStatus(plan *core.Plan[*route], r *route) {
 	switch young := r.CreationTimestamp.Add(firstStatusGrace).Sub(p.now); {
 	case lagging:
 		p.note(plan, core.Wait, reasonNotAccepted, r, "has a change that no Gateway has accepted yet; if that lasts, check the Gateway's controller")
+		plan.Findings[len(plan.Findings)-1].Unaccepted = true
 	case rejection != "":
 		p.note(plan, core.Hold, reasonNotAccepted, r, "is not in force as it is written: "+rejection+"; see its status, and correct its parentRefs or backendRefs")
 	case young > 0:

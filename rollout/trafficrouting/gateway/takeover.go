@@ -52,7 +52,7 @@ func (p planner) isLeftHeaderRule(r rule, canary string, left bool) bool {
 		return false
 	}
 	if r.Name != "" {
-		return slices.ContainsFunc(routing.Of(p.rollout).ManagedRoutes, func(managed v1alpha1.MangedRoutes) bool {
+		return provesOurs(r) || slices.ContainsFunc(routing.Of(p.rollout).ManagedRoutes, func(managed v1alpha1.MangedRoutes) bool {
 			number, numbered := strings.CutPrefix(r.Name, managed.Name+"-")
 			_, err := strconv.ParseUint(number, 10, 8)
 			return r.Name == managed.Name || numbered && err == nil

@@ -44,7 +44,7 @@ func canaryPrefix(ing *ingress) (prefix, bool) {
 	var found []string
 	for key, value := range ing.Annotations {
 		if domain, ok := strings.CutSuffix(key, "/"+keyCanary); ok {
-			if on, _ := strconv.ParseBool(value); on {
+			if isTrue(value) {
 				found = append(found, domain)
 			}
 		}
@@ -53,6 +53,12 @@ func canaryPrefix(ing *ingress) (prefix, bool) {
 		return "", false
 	}
 	return prefix(slices.Min(found)), true
+}
+
+// isTrue reads a value as NGINX does, which takes "True" and "1" too.
+func isTrue(value string) bool {
+	on, _ := strconv.ParseBool(value)
+	return on
 }
 
 func isCanary(ing *ingress) bool {
@@ -84,6 +90,14 @@ func recordOf(ing *ingress) record {
 		return record{}
 	}
 	return rec
+}
+
+// checkRecord returns an error for a canary whose record is a newer controller's. It may be nil.
+func checkRecord(canary *ingress) error {
+	if canary == nil {
+		return nil
+	}
+	return core.CheckRecordVersion(canary.Annotations[core.RecordKey], recordVersion)
 }
 
 // overrides hold for a while, whoever wrote the key. A nil value removes it.
@@ -144,7 +158,7 @@ func wantedAnnotations(spec *routing.Nginx, stable, current *ingress, weight int
 			wanted[key] = value
 		}
 	}
-	maps.Copy(wanted, spec.Annotations())
+	maps.Copy(wanted, readable(spec.Annotations(), p))
 	wanted[p.key(keyCanary)] = "true"
 
 	if _, own := wanted[p.key(keyTotal)]; own && maxWeight == nil {
@@ -159,6 +173,26 @@ func wantedAnnotations(spec *routing.Nginx, stable, current *ingress, weight int
 		wanted[p.key(keyTotal)] = strconv.FormatInt(next.total, 10)
 	}
 	return wanted
+}
+
+// readable returns the Rollout's own annotations in a form that NGINX heeds. It drops a header's value or pattern
+// that has other than plain characters, and then sends the canary any request whose header says "always".
+func readable(own map[string]string, p prefix) map[string]string {
+	value, pattern := own[p.key(keyHeaderValue)], own[p.key(keyHeaderPattern)]
+	if value != "" && !plainValue.MatchString(value) {
+		if spelled, err := exactPattern(value); err == nil {
+			delete(own, p.key(keyHeaderValue))
+			own[p.key(keyHeaderPattern)] = spelled
+		}
+	} else if !plainPattern.MatchString(pattern) {
+		if spelled, err := regexPattern(".*(?:" + pattern + ").*"); err == nil && len(spelled) <= maxPattern {
+			own[p.key(keyHeaderPattern)] = spelled
+		}
+	}
+	if isTrue(own[p.key(keyHashSubset)]) {
+		delete(own, p.key(keyHashSubset))
+	}
+	return own
 }
 
 // share is a weight out of a total.

@@ -1,9 +1,9 @@
 package nginx
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
@@ -23,7 +23,7 @@ func (p planner) findBypasses(plan *core.Plan[*ingress], stable *ingress) {
 	note := func(effect core.Effect, format string, values ...any) {
 		plan.Note(effect, reasonBypassed, stable.Name, fmt.Sprintf("Ingress %q ", stable.Name)+fmt.Sprintf(format, values...))
 	}
-	if passes, _ := strconv.ParseBool(stable.Annotations[keys.key("ssl-passthrough")]); passes {
+	if isTrue(stable.Annotations[keys.key("ssl-passthrough")]) {
 		note(core.Hold, "has the annotation %s, with which NGINX hands each TLS connection to the stable Service and the canary gets none; remove it, or take the Ingress off the list",
 			keys.key("ssl-passthrough"))
 	}
@@ -50,17 +50,19 @@ func (p planner) checkClass(plan *core.Plan[*ingress], stable *ingress) {
 		return
 	}
 	found := p.class(class)
-	switch {
-	case found.failed:
+	controller := cmp.Or(found.controller, usualControllers[class])
+	if found.failed {
 		plan.RetryAfter = core.Sooner(plan.RetryAfter, classRetry)
-	case ignoresCanaries(found.controller):
+	}
+	switch {
+	case ignoresCanaries(controller):
 		effect := core.Hold
 		if p.spec.Prefix() != routing.DefaultNginxPrefix {
 			effect = core.Advise // it may read these
 		}
 		plan.Note(effect, reasonClass, stable.Name, fmt.Sprintf(
 			"Ingress %q has class %q, whose controller %s ignores canary annotations; use a class that ingress-nginx or Traefik's NGINX provider serves",
-			stable.Name, class, found.controller))
+			stable.Name, class, controller))
 	case found.absent && stable.Spec.IngressClassName != nil:
 		plan.Note(core.Advise, reasonClass, stable.Name, fmt.Sprintf(
 			"Ingress %q has class %q, and there is no such IngressClass, so perhaps no controller serves it or its canary; check the name", stable.Name, class))
@@ -71,7 +73,7 @@ func (p planner) checkClass(plan *core.Plan[*ingress], stable *ingress) {
 func (p planner) sticky() bool {
 	key := prefix(p.spec.Prefix()).key("affinity")
 	on := p.ingresses.Find(core.Key{Namespace: p.rollout.Namespace, Kind: core.KindBackend, Name: p.rollout.Spec.Strategy.Canary.StableService})
-	return slices.ContainsFunc(on, func(ing *ingress) bool { return ing.Annotations[key] == "cookie" })
+	return slices.ContainsFunc(on, func(ing *ingress) bool { return strings.TrimSpace(ing.Annotations[key]) == "cookie" })
 }
 
 func (p planner) noteAffinity(plan *core.Plan[*ingress]) {

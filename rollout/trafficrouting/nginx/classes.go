@@ -2,6 +2,8 @@ package nginx
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,23 +30,26 @@ func classOf(ing *ingress) string {
 // mayShareController is false only when two Ingresses are known to be of different classes.
 func mayShareController(a, b string) bool { return a == "" || b == "" || a == b }
 
+// usualControllers has the ingress controllers that are known not to read the canary annotations, by the class that each installs.
+// Those names stand in where the IngressClass cannot be read, as under a namespaced role, or where only an annotation names a class.
+var usualControllers = map[string]string{
+	"alb":                       "ingress.k8s.aws/alb",
+	"apisix":                    "apisix.apache.org/",
+	"azure-application-gateway": "azure/application-gateway",
+	"cilium":                    "cilium.io/ingress-controller",
+	"contour":                   "projectcontour.io/",
+	"haproxy":                   "haproxy.org/ingress-controller",
+	"istio":                     "istio.io/ingress-controller",
+	"kong":                      "ingress-controllers.konghq.com/kong",
+	"openshift-default":         "openshift.io/ingress-to-route",
+	"traefik":                   "traefik.io/ingress-controller",
+}
+
 // ignoresCanaries reports whether an IngressClass's controller is known not to read the canary annotations.
 func ignoresCanaries(controller string) bool {
-	for _, known := range []string{
-		"nginx.org/ingress-controller",
-		"openshift.io/ingress-to-route",
-		"ingress.k8s.aws/alb",
-		"istio.io/ingress-controller",
-		"projectcontour.io/",
-		"haproxy.org/ingress-controller",
-		"ingress-controllers.konghq.com/kong",
-		"azure/application-gateway",
-	} {
-		if strings.HasPrefix(controller, known) {
-			return true
-		}
-	}
-	return false
+	// The class of F5's controller is "nginx", like that of ingress-nginx.
+	known := append(slices.Collect(maps.Values(usualControllers)), "nginx.org/ingress-controller")
+	return slices.ContainsFunc(known, func(start string) bool { return strings.HasPrefix(controller, start) })
 }
 
 // classRetry is how long a failed lookup is believed.

@@ -101,7 +101,12 @@ func (p planner) checkPorts(plan *core.Plan[*ingress], stable *ingress, canary *
 
 // checkAnnotations warns about values that the stock controller accepts and NGINX silently drops or misreads.
 func (p planner) checkAnnotations(plan *core.Plan[*ingress]) {
-	keys, own := prefix(p.spec.Prefix()), p.spec.Annotations()
+	keys := prefix(p.spec.Prefix())
+	if isTrue(p.spec.Annotations()[keys.key(keyHashSubset)]) {
+		plan.Note(core.Advise, reasonRuleIgnored, "", fmt.Sprintf(
+			"annotation %s is left off the canaries, since NGINX would then miss weight changes until its next reload; remove it", keys.key(keyHashSubset)))
+	}
+	own := readable(p.spec.Annotations(), keys)
 	for _, key := range slices.Sorted(maps.Keys(own)) {
 		value, fault := own[key], ""
 		switch key {
@@ -112,10 +117,6 @@ func (p planner) checkAnnotations(plan *core.Plan[*ingress]) {
 		case keys.key(keyHeaderPattern):
 			if !plainPattern.MatchString(value) {
 				fault = `NGINX drops it, as it allows only letters, digits and -._~/:^$[](){}*+?|&=\ here; write other characters as \xHH`
-			}
-		case keys.key(keyHashSubset):
-			if value == "true" {
-				fault = "NGINX then misses weight changes until its next reload; remove it"
 			}
 		case keys.key(keyTotal):
 			if p.rollout.Spec.Strategy.Canary.TrafficRouting.MaxTrafficWeight == nil && value != "100" {

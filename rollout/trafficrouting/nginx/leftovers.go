@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
@@ -18,7 +19,7 @@ const parkedHost = "retired-canary.invalid"
 // a finalizer holds it, it makes the canary harmless. The oldest canary on an upstream decides for all,
 // so one that shares an upstream with a live canary keeps in step; any other goes to zero.
 func (p planner) retire(plan *core.Plan[*ingress], leftover *ingress, live upstreams, weight int32, over overrides) {
-	if deletes(plan, leftover, p.mayDelete) {
+	if leaveToNewer(plan, leftover, weight) || deletes(plan, leftover, p.mayDelete) {
 		return
 	}
 	stable := p.ingresses.Get(leftover.Namespace, recordOf(leftover).Ingress)
@@ -34,6 +35,22 @@ func (p planner) retire(plan *core.Plan[*ingress], leftover *ingress, live upstr
 		desired = buildCanary(p.rollout, p.spec, stable, leftover, leftover.Name, 0, abortOverrides(prefix(p.spec.Prefix())))
 	}
 	p.change(plan, leftover, desired)
+}
+
+// leaveToNewer reports whether a canary has a newer controller's record. Such a one is only ever closed, at weight 0.
+func leaveToNewer(plan *core.Plan[*ingress], canary *ingress, weight int32) bool {
+	err := checkRecord(canary)
+	if err == nil {
+		return false
+	}
+	servedBy(plan, canary)
+	plan.Findings = append(plan.Findings, core.Refused(core.KindIngress, routing.Ref{Name: canary.Name}, err.Error()))
+	if weight == 0 && reachable(canary) {
+		closed := withdrawn(canary)
+		closed.Annotations[core.RecordKey] = canary.Annotations[core.RecordKey]
+		plan.Changes = append(plan.Changes, update(canary, closed))
+	}
+	return true
 }
 
 // parked stands in for the stable Ingress of a leftover that has none: the same
@@ -71,6 +88,9 @@ func deletes(plan *core.Plan[*ingress], leftover *ingress, mayDelete bool) bool 
 func planWithdrawal(canaries []*ingress) core.Plan[*ingress] {
 	var plan core.Plan[*ingress]
 	for _, canary := range canaries {
+		if leaveToNewer(&plan, canary, 0) {
+			continue
+		}
 		servedBy(&plan, canary)
 		if desired := withdrawn(canary); !same(canary, desired) {
 			plan.Changes = append(plan.Changes, update(canary, desired))
@@ -85,7 +105,8 @@ func planRelease(ro *v1alpha1.Rollout, ingresses core.Reader[*ingress], mayDelet
 	var plan core.Plan[*ingress]
 	var kept []*ingress
 	for _, canary := range canariesOf(types.NamespacedName{Namespace: ro.Namespace, Name: ro.Name}, ingresses) {
-		if own := metav1.IsControlledBy(canary, ro); own && !deletes(&plan, canary, mayDelete) || !own && reachable(canary) {
+		own := metav1.IsControlledBy(canary, ro) && checkRecord(canary) == nil
+		if own && !deletes(&plan, canary, mayDelete) || !own && reachable(canary) {
 			kept = append(kept, canary)
 		}
 	}

@@ -50,7 +50,9 @@ func (p planner) plan(weight int32) core.Plan[*ingress] {
 	ours := map[string]bool{}
 	for _, pair := range pairs {
 		desired := buildCanary(p.rollout, p.spec, pair.stable, pair.canary, pair.name, weight, over)
-		p.change(&plan, pair.canary, desired)
+		if !leaveToNewer(&plan, pair.canary, weight) {
+			p.change(&plan, pair.canary, desired)
+		}
 		live.add(desired)
 		ours[pair.name], ours[pair.stable.Name] = true, true
 	}
@@ -115,7 +117,7 @@ func (p planner) unfit(ing *ingress) string {
 	service := p.rollout.Spec.Strategy.Canary.StableService
 	fallback := ing.Spec.DefaultBackend
 	switch {
-	case ing.Annotations[prefix(p.spec.Prefix()).key(keyCanary)] == "true":
+	case isTrue(ing.Annotations[prefix(p.spec.Prefix()).key(keyCanary)]):
 		return "is itself a canary; list the Ingress that it belongs to"
 	case hasPathTo(ing, service):
 		return ""

@@ -62,8 +62,25 @@ func judgedOnce(r *route) (router, winner string) {
 	return "", ""
 }
 
-func checkAdmitted(plan *core.Plan[*route], r *route, label string) {
-	if why := rejection(r); why != "" {
+// byWinner finds the Route that a rejection names, in either wording. Both name only one in the same namespace.
+var byWinner = regexp.MustCompile(`route (?:[^ /]+/)?(\S+) (?:already exposes|has host) `)
+
+// outdated reports whether a Route is rejected only for one that is gone, so that a router is about to admit it.
+func (p planner) outdated(r *route) bool {
+	for _, verdict := range verdicts(r) {
+		if found := byWinner.FindStringSubmatch(verdict.Message); found != nil && p.routes.Get(r.Namespace, found[1]) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (p planner) checkAdmitted(plan *core.Plan[*route], r *route, label string) {
+	why := rejection(r)
+	switch {
+	case why != "" && p.outdated(r):
+		plan.Note(core.Wait, reasonNotAdmitted, r.Name, label+" waits to be admitted in place of a Route that is gone; if that lasts, check the router")
+	case why != "":
 		plan.Note(core.Hold, reasonNotAdmitted, r.Name, fmt.Sprintf(
 			"no router admits %s, so its weight has no effect: %s; see the status of Route %q, and free the host or correct the Route", label, why, r.Name))
 	}

@@ -102,7 +102,7 @@ func TestTheUsersEditsDuringASplitAreKept(t *testing.T) {
 		"another backend renamed":      {mixed, split, "stable/72 older/10 canary/18", "stable/90 older/10"},
 		"a weight that we had written": {"stable/1 legacy/1", "stable/192 legacy/256 canary/64", "stable/5 legacy/256", "stable/5 legacy/256"},
 		"an edit at 100%":              {mixed, full, "canary/90", "stable/90"},
-		"pointed elsewhere":            {"stable/100", "stable/80 canary/20", "billing/80 canary/20", "billing/80"},
+		"pointed elsewhere":            {"stable/100", "stable/80 canary/20", "billing/80 canary/20", "billing/100"},
 		"pointed elsewhere at 100%":    {"stable/100", "canary/100", "billing/100", "billing/100"},
 		"a placeholder stripped":       {"stable/7 canary/0", "stable/80 canary/20", "stable/80", "stable/7 canary/0"},
 		"ping-pong, swapped":           {"canary/100", "stable/80 canary/20", "stable/80", "canary/100"},

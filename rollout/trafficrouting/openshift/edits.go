@@ -8,6 +8,7 @@ func (rec *record) declared(live backends) backends {
 	if live.equal(rec.Written) {
 		return rec.Declared
 	}
+	rec = rec.repointed(live)
 	e := edit{record: rec, live: live, home: rec.Stable, away: rec.Canary}
 	if rec.Declared.weight(rec.Stable) == 0 && rec.Declared.weight(rec.Canary) > 0 {
 		e.home, e.away = rec.Canary, rec.Stable // ping-pong has swapped them
@@ -24,6 +25,24 @@ func (rec *record) declared(live backends) backends {
 		return whole
 	}
 	return e.merged()
+}
+
+// repointed follows an edit that has put another Service in the stable one's place, and left our share beside it.
+// It returns the record as if that Service had been there all along.
+func (rec *record) repointed(live backends) *record {
+	at := rec.Written.index(rec.Stable)
+	shares := live.weight(rec.Canary) + live.sum(rec.Experiments)
+	if at < 0 || at >= len(live) || live.index(rec.Stable) >= 0 || shares == 0 || rec.Written.index(live[at].Name) >= 0 || live[at].Name == rec.Canary {
+		return rec
+	}
+	out := *rec
+	out.Stable, out.Declared, out.Written = live[at].Name, slices.Clone(rec.Declared.resting(roles{rec.Stable, rec.Canary})), slices.Clone(rec.Written)
+	for _, list := range []backends{out.Declared, out.Written} {
+		if i := list.index(rec.Stable); i >= 0 {
+			list[i].Name = out.Stable
+		}
+	}
+	return &out
 }
 
 // edit is a Route's backends after someone has changed what we wrote.

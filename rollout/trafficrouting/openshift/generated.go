@@ -63,10 +63,11 @@ func (p planner) planGenerated(plan *core.Plan[*route], s slot, target core.Targ
 	desired.Spec.AlternateBackends = nil
 	p.findHazards(plan, desired, fmt.Sprintf("Ingress %q", s.ingress))
 	l := p.loanFor(plan, desired, fmt.Sprintf("Ingress %q", s.ingress), roles{strategy.StableService, strategy.CanaryService}, target)
-	if len(l.portions) == 0 {
+	// Within a release, as between two images, a detached Route stays so. Handing it back would replace it for nothing.
+	if len(l.portions) == 0 && (s.original == nil || !core.Releasing(p.rollout)) {
 		return false
 	}
-	checkAdmitted(plan, serving, s.label())
+	p.checkAdmitted(plan, serving, s.label())
 	if s.original == nil && !p.settled(plan, s) {
 		return false
 	}
@@ -75,10 +76,13 @@ func (p planner) planGenerated(plan *core.Plan[*route], s slot, target core.Targ
 		plan.Note(core.Hold, core.ReasonRefused, serving.Name, fmt.Sprintf("%s %v", s.label(), err))
 		return false
 	}
+	if rec == nil {
+		rec = l.record(backendsOf(desired), backendsOf(desired))
+	}
 	p.checkSkew(plan, l, rec.Written)
 	setRecord(desired, rec)
 	setControlled(desired, false)
-	propose(plan, serving, desired, true, source)
+	propose(plan, serving, desired, len(l.portions) > 0, source)
 	return s.original != nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	routev1 "github.com/openshift/api/route/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -34,11 +35,45 @@ func (p planner) findHazards(plan *core.Plan[*route], r *route, label string) {
 		plan.Note(core.Advise, reasonBalance, r.Name, fmt.Sprintf(
 			"%s has balance %q, which does not share requests by weight; use random, or set disableStickySessions", label, balance))
 	}
-	if tls := r.Spec.TLS; tls != nil && tls.Termination == routev1.TLSTerminationReencrypt && tls.DestinationCACertificate == "" {
-		plan.Note(core.Advise, reasonReencrypt, r.Name, label+
-			" re-encrypts without a destination CA, so the router checks each pod's certificate against the name of the Service it came through;"+
-			" set destinationCACertificate, or give the pods a certificate for both Services")
+}
+
+// serves reports whether the router can send a Route's requests to another Service as it does to stable, and holds the step if not.
+func (p planner) serves(plan *core.Plan[*route], r *route, label, stableName, name string) bool {
+	if !p.reaches(plan, r, label, name) {
+		return false
 	}
+	stable, other := p.services(r.Namespace, stableName), p.services(r.Namespace, name)
+	if tls := r.Spec.TLS; tls != nil && tls.Termination == routev1.TLSTerminationReencrypt && tls.DestinationCACertificate == "" {
+		const check = " re-encrypts without a destination CA, so the router checks each pod's certificate against the name of the Service it came through"
+		if hasServingCertificate(stable) || hasServingCertificate(other) {
+			plan.Note(core.Hold, reasonReencrypt, r.Name, fmt.Sprintf("%s%s; a serving certificate names one Service, so %q gets no share; "+
+				"set destinationCACertificate to the service CA, or on an Ingress the annotation %s", label, check, name, annotationDestinationCA))
+			return false
+		}
+		plan.Note(core.Advise, reasonReencrypt, r.Name, label+check+"; set destinationCACertificate, or give the pods a certificate for both Services")
+	}
+	if stable == nil || other == nil {
+		return true
+	}
+	isH2C := func(protocol string) bool { return protocol == "h2c" || protocol == "kubernetes.io/h2c" }
+	if protocol := core.LacksProtocol(stable, other, isH2C); protocol != "" {
+		plan.Note(core.Hold, core.ReasonServiceDiffers, "", fmt.Sprintf(
+			"Service %q gets no share on Routes, since the router would speak HTTP/1.1 to it; give its port appProtocol: %s, as the stable Service %q has", name, protocol, stableName))
+		if name != p.rolesFor(backendsOf(r)).canary {
+			plan.RetryAfter = core.Sooner(plan.RetryAfter, experimentRetry)
+		}
+		return false
+	}
+	return true
+}
+
+// experimentRetry is for an experiment's Service, whose changes wake no Rollout.
+const experimentRetry = time.Second
+
+// hasServingCertificate reports whether OpenShift's service CA issues a certificate for a Service, which may be nil.
+func hasServingCertificate(service *corev1.Service) bool {
+	return service != nil && (service.Annotations["service.beta.openshift.io/serving-cert-secret-name"] != "" ||
+		service.Annotations["service.alpha.openshift.io/serving-cert-secret-name"] != "")
 }
 
 // reaches reports whether a Route finds endpoints in a Service, and holds the step if not.

@@ -10,6 +10,7 @@ import (
 	"github.com/argoproj/argo-rollouts/rollout/trafficrouting"
 	"github.com/argoproj/argo-rollouts/utils/weightutil"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rollouts-edge/rollouts-edge/internal/watched"
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
@@ -38,25 +39,18 @@ func (p planner) planUnless(unavailable error, target core.Target) core.Plan[*ro
 	if unavailable == nil {
 		return p.plan(target)
 	}
-	finding := unreadable(unavailable)
-	plan := core.Plan[*route]{Unread: !errors.Is(unavailable, errNoAPI)}
+	var path *field.Path
 	if p.spec != nil {
-		finding.Field = p.spec.Path()
+		path = p.spec.Path()
 	}
+	plan := core.Plan[*route]{Unread: !errors.Is(unavailable, watched.ErrAbsent)}
 	// While the Routes are loading, those that are borrowed may be at hand. That is enough to take their traffic back.
 	if p.routes != nil && target.Weight == 0 && len(target.Additional) == 0 {
 		p.handBackAllBut(&plan, nil, false)
 		plan.Changes = slices.DeleteFunc(plan.Changes, func(next change) bool { return next.Cleanup })
 	}
-	plan.Findings = []core.Finding{finding}
+	plan.Findings = []core.Finding{watched.Finding(unavailable, kindRoute, reasonNoAPI, path)}
 	return plan
-}
-
-func unreadable(err error) core.Finding {
-	if errors.Is(err, watched.ErrLoading) {
-		return core.Finding{Effect: core.Wait, Reason: reasonNoAPI, Message: "the Routes of route.openshift.io are still being loaded"}
-	}
-	return core.Finding{Effect: core.Hold, Reason: reasonNoAPI, Message: err.Error()}
 }
 
 func (p planner) plan(target core.Target) core.Plan[*route] {
@@ -70,7 +64,7 @@ func (p planner) plan(target core.Target) core.Plan[*route] {
 	if plan.Objects > routing.MaxObjects {
 		plan.Findings = append(plan.Findings, core.TooMany("Routes", plan.Objects, p.spec.Path()))
 		if target.Weight == 0 {
-			p.handBackAllBut(&plan, nil, false)
+			p.withdraw(&plan)
 		}
 		return plan
 	}
@@ -95,6 +89,13 @@ func (p planner) plan(target core.Target) core.Plan[*route] {
 	return plan
 }
 
+// withdraw takes all traffic back without a valid spec.
+func (p planner) withdraw(plan *core.Plan[*route]) {
+	p.handBackAllBut(plan, nil, false)
+	p.salvage(plan)
+	p.unsplitUnrecorded(plan)
+}
+
 // rolesFor returns the Services between which a Route's traffic moves. A Rollout
 // may have both a ping-pong pair and a stable one; the Route says which it is on.
 func (p planner) rolesFor(declared backends) roles {
@@ -110,11 +111,11 @@ func (p planner) loanFor(plan *core.Plan[*route], r *route, label string, servic
 		rollout: p.rollout.Name, instance: p.instance, services: services,
 		maxWeight: weightutil.MaxTrafficWeight(p.rollout), unsticky: p.spec.DisableStickySessions,
 	}
-	if p.reaches(plan, r, label, services.canary) && target.Weight > 0 {
+	if p.serves(plan, r, label, services.stable, services.canary) && target.Weight > 0 {
 		l.portions = append(l.portions, portion{services.canary, target.Weight})
 	}
 	for _, destination := range target.Additional {
-		if p.reaches(plan, r, label, destination.ServiceName) {
+		if p.serves(plan, r, label, services.stable, destination.ServiceName) {
 			l.portions = append(l.portions, portion{destination.ServiceName, destination.Weight})
 		}
 	}

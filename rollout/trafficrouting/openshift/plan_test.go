@@ -128,7 +128,7 @@ func TestARecordThatCannotBeTrustedHoldsTheStep(t *testing.T) {
 	}
 }
 
-func TestOnlyANewerRecordKeepsTheCanarysShareOnARoute(t *testing.T) {
+func TestAnAbortTakesTheTrafficBackWhateverTheRecord(t *testing.T) {
 	for split, want := range map[string]string{
 		"stable/72 legacy/10 canary/18": "stable/90 legacy/10", "canary/100": "stable/100", "legacy/10 canary/90": "legacy/10 stable/90", "stable/252 canary/36": "stable/256",
 	} {
@@ -141,7 +141,10 @@ func TestOnlyANewerRecordKeepsTheCanarysShareOnARoute(t *testing.T) {
 		assert.Equal(t, reasonDamaged, plan.Findings[0].Reason)
 
 		held.Annotations[core.RecordKey] = `{"version":2}`
-		assert.Empty(t, routerOver(t, nil, held).planFor(rolloutOf(t, "routes: [main]", ""), 0).Changes)
+		plan = routerOver(t, nil, held).planFor(rolloutOf(t, "routes: [main]", ""), 0)
+		assert.Equal(t, want, backendsOf(only(t, plan).After).String())
+		assert.Equal(t, held.Annotations, only(t, plan).After.Annotations)
+		assert.Contains(t, plan.Findings[0].Message, "newer controller")
 	}
 }
 

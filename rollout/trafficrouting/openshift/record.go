@@ -1,12 +1,13 @@
 package openshift
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
 
@@ -54,12 +55,8 @@ func recordOf(r *route) (*record, error) {
 		return nil, nil
 	}
 	var rec record
-	err := json.Unmarshal([]byte(text), &rec)
-	switch {
-	case rec.Version > recordVersion:
-		return nil, fmt.Errorf("has a record of version %d, from a newer controller; run that controller until the release ends", rec.Version)
-	case err != nil || rec.Version < 1 || rec.Rollout == "" || len(rec.Declared) == 0:
-		return nil, errDamaged
+	if json.Unmarshal([]byte(text), &rec) != nil || rec.Version != recordVersion || len(validation.IsDNS1123Subdomain(rec.Rollout)) > 0 || len(rec.Declared) == 0 {
+		return nil, cmp.Or(core.CheckRecordVersion(text, recordVersion), errDamaged)
 	}
 	return &rec, nil
 }

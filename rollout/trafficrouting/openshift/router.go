@@ -94,8 +94,7 @@ func (r *router) Withdraw(ctx context.Context, pass core.Pass) core.Outcome {
 		if err != nil {
 			return p.planUnless(err, core.Target{})
 		}
-		p.handBackAllBut(&plan, nil, false)
-		p.salvage(&plan)
+		p.withdraw(&plan)
 		return plan
 	})
 }

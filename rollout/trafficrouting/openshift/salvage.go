@@ -10,14 +10,16 @@ import (
 	routev1 "github.com/openshift/api/route/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 	"github.com/rollouts-edge/rollouts-edge/rollout/trafficrouting/core"
 )
 
-// salvage takes the canary's share off each Route that the Rollout names and whose record is damaged.
-// What the user declared is lost with the record, so the stable Service gets that share, and other backends stay as they are.
+// salvage takes the canary's share off each Route that the Rollout names and whose record is damaged or newer. What the
+// user declared cannot be read, so the stable Service gets that share, and other backends stay as they are.
 func (p planner) salvage(plan *core.Plan[*route]) {
 	for _, r := range p.named() {
-		if _, err := recordOf(r); !errors.Is(err, errDamaged) {
+		_, unreadable := recordOf(r)
+		if unreadable == nil {
 			continue
 		}
 		live := backendsOf(r)
@@ -33,6 +35,14 @@ func (p planner) salvage(plan *core.Plan[*route]) {
 		declared := slices.Insert(live.without(ours...), at, routev1.RouteTargetReference{
 			Kind: "Service", Name: services.stable, Weight: ptr.To(min(live.sum(ours), maxBackendWeight)),
 		})
+		if errors.Is(unreadable, core.ErrNewerRecord) {
+			if live.sum(ours[1:]) > 0 {
+				desired := editable(r)
+				declared.writeTo(desired)
+				propose(plan, r, desired, false, "")
+			}
+			continue
+		}
 		desired := restored(r, nil)
 		declared.writeTo(desired)
 		if sourceIngress(r) != nil {
@@ -48,19 +58,34 @@ func (p planner) salvage(plan *core.Plan[*route]) {
 	}
 }
 
-// named returns the Routes that the Rollout's block lists, selects or reaches through an Ingress, each once.
-func (p planner) named() []*route {
-	if p.spec == nil {
-		return nil
+// unsplitUnrecorded takes the canary's share off each Route that the Rollout names and that has no record, as the plugin leaves it.
+func (p planner) unsplitUnrecorded(plan *core.Plan[*route]) {
+	for _, r := range p.named() {
+		if _, recorded := r.Annotations[core.RecordKey]; recorded || sourceIngress(r) != nil {
+			continue
+		}
+		desired := editable(r)
+		backendsOf(r).unsplit(p.rolesFor(backendsOf(r))).writeTo(desired)
+		if !same(r, desired) {
+			servedBy(plan, r)
+			propose(plan, r, desired, false, "")
+		}
 	}
-	namespace := p.rollout.Namespace
-	routes := core.Selected(p.routes, namespace, kindRoute, p.spec.RouteSelector)
-	for _, name := range p.spec.Routes {
+}
+
+// named returns the Routes that the Rollout's block lists, selects or reaches through an Ingress, each once. The block need not be valid.
+func (p planner) named() []*route {
+	namespace, spec := p.rollout.Namespace, p.spec
+	if spec == nil {
+		spec = routing.OpenShiftAsWritten(p.rollout)
+	}
+	routes := core.Selected(p.routes, namespace, kindRoute, spec.RouteSelector)
+	for _, name := range spec.Routes {
 		if r := p.routes.Get(namespace, name); r != nil {
 			routes = append(routes, r)
 		}
 	}
-	for _, name := range p.spec.Ingresses {
+	for _, name := range spec.Ingresses {
 		routes = append(routes, p.routes.Find(core.Key{Namespace: namespace, Kind: kindGeneratedFrom, Name: name})...)
 	}
 	slices.SortFunc(routes, func(a, b *route) int { return strings.Compare(a.Name, b.Name) })

@@ -2,7 +2,7 @@ package openshift
 
 import (
 	"context"
-	"errors"
+	"fmt"
 
 	routev1 "github.com/openshift/api/route/v1"
 	routeclient "github.com/openshift/client-go/route/clientset/versioned"
@@ -16,8 +16,8 @@ import (
 )
 
 var (
-	errNoAPI   = errors.New("this cluster does not serve route.openshift.io/v1; install the Route API, or remove the openshift block")
-	errNoRight = errors.New("the controller may not list and watch routes.route.openshift.io; grant it get, list, watch and patch on them")
+	errNoAPI   = fmt.Errorf("%w route.openshift.io/v1; install the Route API, or remove the openshift block", watched.ErrAbsent)
+	errNoRight = fmt.Errorf("%w routes.route.openshift.io; grant it get, list, watch and patch on them", watched.ErrForbidden)
 )
 
 // protobuf is the Route's own generated encoding, which fails on no Route, and on nothing that it has encoded.

@@ -84,7 +84,7 @@ func (p planner) planWritten(plan *core.Plan[*route], each writtenRoute, target 
 	label, desired := fmt.Sprintf("Route %q", each.route.Name), each.declared
 	servedBy(plan, each.route)
 	p.findHazards(plan, desired, label)
-	checkAdmitted(plan, desired, label)
+	p.checkAdmitted(plan, desired, label)
 	l := p.loanFor(plan, desired, label, each.services, target)
 	rec, err := l.apply(desired)
 	if err != nil {
