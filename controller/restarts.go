@@ -67,7 +67,7 @@ func (c restartPods) Evict(ctx context.Context, eviction *policyv1beta1.Eviction
 	known, _ := c.client.budgets.Get(cache.MetaObjectToName(eviction))
 	left, limited := known.(*atomic.Int32)
 	if limited && left.Load() <= 0 {
-		return apierrors.NewTooManyRequests("the restart waits, since it would make more pods unavailable than maxUnavailable allows", 0)
+		return apierrors.NewTooManyRequests("the restart waits, since the pod is being kept for its traffic, or maxUnavailable allows no more", 0)
 	}
 	err := c.PodInterface.Evict(ctx, eviction)
 	if limited && err == nil {

@@ -1,23 +1,28 @@
 package routers
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/rollouts-edge/rollouts-edge/internal/decision"
 )
 
-// EvictionBudget is how many of one Rollout's pods a restart may evict now.
+// EvictionBudget is how many of some pods a restart may evict now.
 type EvictionBudget struct {
 	Pods      []cache.ObjectName
 	Evictions int32
 }
 
-// EvictionBudgets returns the budget of each Rollout that we serve, by its UID, from a list that has all its pods.
-func (s *Set) EvictionBudgets(pods []corev1.Pod) map[types.UID]*EvictionBudget {
-	budgets := map[types.UID]*EvictionBudget{}
+// EvictionBudgets returns the budgets of the Rollouts that we serve, from a list that has all their pods.
+// Those of a ReplicaSet that is only kept for its traffic have none, since they would not be replaced.
+func (s *Set) EvictionBudgets(pods []corev1.Pod) []*EvictionBudget {
+	budgets, kept := map[types.UID]*EvictionBudget{}, &EvictionBudget{}
 	for _, pod := range pods {
 		owner := metav1.GetControllerOfNoCopy(&pod)
 		if owner == nil {
@@ -34,7 +39,11 @@ func (s *Set) EvictionBudgets(pods []corev1.Pod) map[types.UID]*EvictionBudget {
 		if budgets[ro.UID] == nil {
 			budgets[ro.UID] = &EvictionBudget{Evictions: s.snapshot(ro, state{}).Evictions(pods, time.Now())}
 		}
-		budgets[ro.UID].Pods = append(budgets[ro.UID].Pods, cache.MetaObjectToName(&pod))
+		budget := budgets[ro.UID]
+		if decision.WantedSize(rs) == 0 {
+			budget = kept
+		}
+		budget.Pods = append(budget.Pods, cache.MetaObjectToName(&pod))
 	}
-	return budgets
+	return slices.AppendSeq([]*EvictionBudget{kept}, maps.Values(budgets))
 }

@@ -205,13 +205,14 @@ func TestAnAbortTakesTheShareOffARouteWhoseRecordIsDamaged(t *testing.T) {
 	a.AwaitSplit("main", "stable/90 legacy/10")
 	a.AwaitWarning("RouteRecordDamaged", `"main"`)
 	assert.NotContains(t, a.GetRoute("main").Annotations, recordKey)
-	scene.Becomes(a, []string{"stable/100", "stable/80 canary/20", "stable/90 legacy/10"}, func() (splits []string) {
+	scene.Becomes(a, []string{"stable/100", "stable/100", "stable/90 legacy/10"}, func() (splits []string) {
 		for _, route := range a.Routes() {
 			splits = append(splits, scene.Split(&route))
 		}
 		return slices.Sorted(slices.Values(splits))
 	})
 	a.AwaitRouted(corev1.ConditionFalse, `"newer"`, "newer controller")
+	assert.JSONEq(t, `{"version": 2}`, a.GetRoute("newer").Annotations[recordKey])
 }
 
 func TestNoWeightStaysAfterADeletionThatOrphans(t *testing.T) {

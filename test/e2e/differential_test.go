@@ -178,10 +178,20 @@ func (s side) growSlowly() {
 	versions(func(string) int { return lab.NoLimit })
 }
 
+// promote only resumes a Rollout that the user has paused. The CLI would send two patches, and a pass between them undoes the first.
+func (s side) promote() {
+	if s.Rollout().Spec.Paused {
+		s.Patch(`{"spec": {"paused": false}}`)
+		return
+	}
+	s.CLI("promote")
+}
+
 // pauseAfterAStep pauses as soon as the engine has done what a promotion asks, which may be while we keep pods.
 // Only then is the deadline short, since a busy machine can take longer than that to start a pod.
 func (s side) pauseAfterAStep() {
-	s.CLI("promote")
+	s.promote()
+	s.Passes()
 	scene.Becomes(s.App, true, func() bool { phase := s.State().Phase; return phase != "" && phase != v1alpha1.RolloutPhaseProgressing })
 	s.Passes()
 	s.Patch(`{"spec": {"paused": true, "progressDeadlineSeconds": 1}}`)
@@ -205,7 +215,7 @@ func randomEdit(random *rand.Rand, kind int) (string, func(side)) {
 	case 4:
 		return command("retry", "rollout")
 	case 5:
-		return command("promote")
+		return "promote", side.promote
 	case 6:
 		return command("promote", "--full")
 	case 7:

@@ -44,7 +44,18 @@ func TestARestartEvictsOnePodAtATimeWhileOldPodsAreKept(t *testing.T) {
 	least := a.WatchReady()
 	awaitNextSecond(a)
 	a.CLI("restart")
-	scene.Becomes(a, true, func() bool { return a.Rollout().Status.RestartedAt != nil })
+	restartAt := a.Rollout().Spec.RestartAt
+	scene.Becomes(a, 4, func() (restarted int) {
+		pods, err := shared.Kube.CoreV1().Pods(a.Namespace).List(a.Ctx(), metav1.ListOptions{})
+		require.NoError(t, err)
+		for _, pod := range pods.Items {
+			if !pod.CreationTimestamp.Before(restartAt) {
+				restarted++
+			}
+		}
+		return restarted
+	})
+	a.Passes()
 	assert.Equal(t, 7, least(), "of 4 new pods and 4 that are kept")
 }
 

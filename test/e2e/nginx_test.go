@@ -257,7 +257,7 @@ func TestNginxHazardsAreWarnedOfOnce(t *testing.T) {
 	a.Ingress("public")
 	a.Ingress("unlisted")
 	a.Ingress("deaf", scene.Class("absent"))
-	a.Start(scene.Canary("nginx: {stableIngresses: [public, deaf], additionalIngressAnnotations: {canary-by-header: X-User, canary-by-header-value: 100%s@example.com}}", 20))
+	a.Start(scene.Canary("nginx: {stableIngresses: [public, deaf], additionalIngressAnnotations: {canary-by-cookie: 100%s@example.com}}", 20))
 	a.Passes()
 	for reason, says := range map[string]string{"UnlistedIngress": `"unlisted"`, "IngressClassIgnoresCanary": "no such IngressClass", "CanaryRuleIgnored": `"100%s@example.com"`} {
 		a.AwaitWarning(reason, says)

@@ -258,13 +258,13 @@ func TestACanaryServiceWithoutTheTargetPortHoldsTheStep(t *testing.T) {
 	a.Deploy(scene.Canary("openshift: {routes: [main, secure]}", 100))
 	a.Release("v2")
 	a.AwaitWarning("CanaryPortMissing", `"main"`, `"misnamed"`, "http")
-	a.AwaitWarning("ReencryptWithoutCA", `"secure"`)
 	a.HeldAt(0)
 	a.Serves("v1", 100, main)
 
 	a.Apply("apiVersion: v1\nkind: Service\nmetadata: {name: misnamed}\nspec: {selector: {app: web}, ports: [{name: http, port: 80, targetPort: 8080}]}")
 	a.AwaitPause(1)
 	a.Serves("v2", 100, main)
+	a.AwaitWarning("ReencryptWithoutCA", `"secure"`)
 	assert.Zero(t, a.EngineEvents("WeightVerifyError"))
 }
 

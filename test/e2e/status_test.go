@@ -134,7 +134,7 @@ func TestAnExperimentThatWasServedStaysSoAfterARestart(t *testing.T) {
 
 func TestAFailedLookupOfAClassIsTriedAgain(t *testing.T) {
 	a := newApp(t)
-	a.Apply("apiVersion: networking.k8s.io/v1\nkind: IngressClass\nmetadata: {name: edge}\nspec: {controller: projectcontour.io/contour}")
+	a.Apply("apiVersion: networking.k8s.io/v1\nkind: IngressClass\nmetadata: {name: envoy}\nspec: {controller: projectcontour.io/contour}")
 	gateway, err := shared.NewGateway(shared.Config.Host)
 	require.NoError(t, err)
 	var down atomic.Bool
@@ -148,7 +148,7 @@ func TestAFailedLookupOfAClassIsTriedAgain(t *testing.T) {
 	a.Apply(fmt.Sprintf("apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRoleBinding\nmetadata: {name: %[1]s}\n"+
 		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: argo-rollouts}\nsubjects: [{kind: ServiceAccount, name: argo-rollouts, namespace: %[1]s}]", a.Namespace))
 	a.StartController(lab.ControllerOptions{Server: gateway.URL})
-	a.Ingress("public", scene.Class("edge"))
+	a.Ingress("public", scene.Class("envoy"))
 	a.Start(scene.Canary(viaPublic, 20))
 	require.Zero(t, a.Events("IngressClassIgnoresCanary"))
 	down.Store(false)

@@ -90,7 +90,7 @@ func TestANewImageReplacesNoGeneratedRoute(t *testing.T) {
 	shared.Kubelet.LimitReady(a.Namespace, "v3", 0)
 	a.Release("v3")
 	a.Serves("v1", 100, shop)
-	a.AwaitPods("v2", 0)
+	a.Passes()
 	shared.Kubelet.LimitReady(a.Namespace, "v3", lab.NoLimit)
 	a.AwaitPause(1)
 	a.Serves("v3", 20, shop)

@@ -13,7 +13,7 @@ const RecordKey = routing.Domain + "/record"
 
 // ErrNewerRecord is about an object whose record is a newer controller's. On every kind it holds the step, and the record
 // is never changed. The object gets no share from us, and at weight 0, as in an abort, it loses the share that it has.
-var ErrNewerRecord = errors.New("from a newer controller; run that controller until the release ends, or abort")
+var ErrNewerRecord = errors.New("from a newer controller; run that one until the object is put back, since this one can only take the canary's share off")
 
 // CheckRecordVersion returns ErrNewerRecord for the text of a record whose version is above ours, whatever else it has.
 // The error's message follows the object's name.
