@@ -177,10 +177,10 @@ func (c flooredReplicaSets) ApplyScale(ctx context.Context, name string, scale *
 // Delete does nothing yet to a ReplicaSet that keeps pods. An error would end the engine's pass, and
 // it deletes the ReplicaSet again in each one, the pass that follows the scale-down included.
 func (c flooredReplicaSets) Delete(ctx context.Context, name string, options metav1.DeleteOptions) error {
-	if keeps := c.floor(name).Allows(0) != nil; keeps {
-		return nil
+	if c.floor(name).Allows(0) == nil {
+		return c.ReplicaSetInterface.Delete(ctx, name, options)
 	}
-	return c.ReplicaSetInterface.Delete(ctx, name, options)
+	return nil
 }
 
 func (c flooredReplicaSets) DeleteCollection(ctx context.Context, options metav1.DeleteOptions, which metav1.ListOptions) error {

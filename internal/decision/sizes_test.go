@@ -75,8 +75,10 @@ func TestARestartWritesNoLowerWeightWhileItChecksTheEndpoints(t *testing.T) {
 	decide := func(edits ...edit) Desired { return Decide(release(append(held[:3:3], edits...)...), now).Desired }
 	assert.Equal(t, Leave, decide().Action)
 	assert.Equal(t, Leave, decide(late(time.Second)).Action)
-	assert.Equal(t, [2]int32{int32(Steer), 50}, [2]int32{int32(decide(listed).Action), decide(listed).Weight})
-	assert.Equal(t, [2]int32{int32(Steer), 0}, [2]int32{int32(decide(late(arrivalGrace)).Action), decide(late(arrivalGrace)).Weight})
+	for weight, desired := range map[int32]Desired{50: decide(listed), 0: decide(late(arrivalGrace))} {
+		assert.Equal(t, Steer, desired.Action)
+		assert.Equal(t, weight, desired.Weight)
+	}
 	assert.Equal(t, Steer, decide(aborted).Action)
 }
 

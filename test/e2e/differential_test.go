@@ -273,13 +273,21 @@ func TestRandomEditsEndAsUnderTheStockController(t *testing.T) {
 			for kind := range slices.Values(kinds[:*differentialEdits]) {
 				name, edit := randomEdit(random, kind)
 				history = append(history, name)
-				replicas, theirLeast, ourLeast := *ours.Rollout().Spec.Replicas, stock.WatchReady(), ours.WatchReady()
+				before, theirLeast, ourLeast := *ours.Rollout().Spec.Replicas, stock.WatchReady(), ours.WatchReady()
 				edit(stock)
 				edit(ours)
 				agree(t, stock, ours, history)
 				// Pods beyond the replicas come and go in no fixed order.
-				replicas = min(replicas, *ours.Rollout().Spec.Replicas)
+				replicas := min(before, *ours.Rollout().Spec.Replicas)
 				require.GreaterOrEqual(t, ourLeast(), min(theirLeast(), int(replicas)-1), "the fewest ready pods with seed %d, after %q", *differentialSeed, history)
+
+				// Stock heeds no further edit in this state, so the two would part for good.
+				if ro := ours.Rollout(); ro.Spec.Paused && *ro.Spec.Replicas != before {
+					history = append(history, "resume")
+					stock.promote()
+					ours.promote()
+					agree(t, stock, ours, history)
+				}
 			}
 		})
 	}
