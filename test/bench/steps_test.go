@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -116,8 +117,14 @@ func drive(b *testing.B, l *lab.Lab, program string, k kind, count, samples int)
 	}
 	routingCalls := func() (sum float64) {
 		for _, resource := range []string{"ingresses", "routes", "httproutes", "events"} {
-			sum += a.Metric(controller, requestsMetric, `kind="`+resource+`"`)
+			// A kind has no series until the first call on it.
+			calls, err := controller.Metric(a.Ctx(), requestsMetric, `kind="`+resource+`"`)
+			if !errors.Is(err, lab.ErrNoSeries) {
+				require.NoError(b, err)
+			}
+			sum += calls
 		}
+		require.Positive(b, sum, "the metric counts none of the calls so far")
 		return sum
 	}
 	if ours {
