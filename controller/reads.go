@@ -4,8 +4,10 @@ import (
 	"context"
 
 	"github.com/argoproj/argo-rollouts/pkg/apis/rollouts/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -13,6 +15,23 @@ import (
 
 	"github.com/rollouts-edge/rollouts-edge/pkg/apis/routing"
 )
+
+// prepare makes a stored Rollout ready for the engine's cache.
+func prepare(ro *unstructured.Unstructured) {
+	routing.Carry(ro)
+	dropMalformedEphemeralContainers(ro)
+}
+
+// dropMalformedEphemeralContainers drops the whole list if it does not decode, as the stock image does. From Go 1.27 the
+// decoder drops only the bad value, and the list, which no pod template may have, would make a running Rollout invalid.
+func dropMalformedEphemeralContainers(ro *unstructured.Unstructured) {
+	const key = "ephemeralContainers"
+	field, _, _ := unstructured.NestedFieldNoCopy(ro.Object, "spec", "template", "spec")
+	pod, _ := field.(map[string]any)
+	if list, has := pod[key]; has && runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{key: list}, &corev1.PodSpec{}) != nil {
+		delete(pod, key)
+	}
+}
 
 // carryingClient carries our blocks in every Rollout on its way into the engine's cache.
 type carryingClient struct{ dynamic.Interface }
@@ -38,7 +57,7 @@ func (r carryingResource) List(ctx context.Context, options metav1.ListOptions) 
 	list, err := r.ResourceInterface.List(ctx, options)
 	if err == nil {
 		for i := range list.Items {
-			routing.Carry(&list.Items[i])
+			prepare(&list.Items[i])
 		}
 	}
 	return list, err
@@ -64,7 +83,7 @@ func (r carryingResource) Watch(ctx context.Context, options metav1.ListOptions)
 					return
 				}
 				if ro, ok := event.Object.(*unstructured.Unstructured); ok {
-					routing.Carry(ro)
+					prepare(ro)
 				}
 				select {
 				case events <- event:
@@ -81,7 +100,7 @@ func (r carryingResource) Watch(ctx context.Context, options metav1.ListOptions)
 func (r carryingResource) Patch(ctx context.Context, name string, kind types.PatchType, patch []byte, options metav1.PatchOptions, subresources ...string) (*unstructured.Unstructured, error) {
 	ro, err := r.ResourceInterface.Patch(ctx, name, kind, patch, options, subresources...)
 	if err == nil {
-		routing.Carry(ro)
+		prepare(ro)
 	}
 	return ro, err
 }
