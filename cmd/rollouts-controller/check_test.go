@@ -185,7 +185,7 @@ func TestTheServicesMustSelectTheWorkloadsPods(t *testing.T) {
 --- {apiVersion: v1, kind: Service, metadata: {name: canary}, spec: {selector: {app: web}}}
 --- {apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {template: {metadata: {labels: {app: %s}}}}}`
 	for says, workload := range map[string][2]string{
-		"errors: 0, warnings: 1": {"web", "web"}, `Service "canary" has unmatch label "app"`: {"web", "shop"}, `Deployment "web" of workloadRef is not in the input`: {"other", "shop"},
+		"errors: 0, warnings: 1": {"web", "web"}, `Service "canary" has label that doesn't match "app"`: {"web", "shop"}, `Deployment "web" of workloadRef is not in the input`: {"other", "shop"},
 	} {
 		out, _, _ := execute(fmt.Sprintf(manifests, workload[0], workload[1]), "check", "-f", "-")
 		assert.Contains(t, out, says)
