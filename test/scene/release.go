@@ -18,7 +18,7 @@ func NeedsLastRelease(t testing.TB, root string) string {
 	return dir
 }
 
-var flagLine = regexp.MustCompile(`(?m)^ +((?:-\w, )?--[\w-]+)( \w+)?  .*?( \(default .*\))?$`)
+var flagLine = regexp.MustCompile(`(?m)^ +((?:-\w, )?--[\w-]+)(?:\[=true\|false\])?( \w+)?  .*?( \(default .*\))?$`)
 
 // Flags returns the type and the default of each flag in a program's help, by name.
 func Flags(help string) map[string]string {
