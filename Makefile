@@ -15,7 +15,7 @@ LDFLAGS = -X main.version=$(VERSION) -X $(ENGINE)/utils/version.version=$(ENGINE
 UNIT = $(shell $(SHELL_GO) list ./... | grep -v '/test/\(e2e\|soak\|bench\|conformance\|compat\|argocd\|release\|upstream\)$$')
 
 .DEFAULT_GOAL := help
-.PHONY: help lab-tools tools controller cli build released compat demo lab test test-unit test-e2e race engine-tests conformance argocd soak bench lint vuln engine verify image push manifests release test-release roles upstream-patch test-upstream clean
+.PHONY: help lab-tools tools controller cli build released compat demo lab test test-unit test-e2e differential race engine-tests conformance argocd soak bench lint vuln engine verify image push manifests release test-release roles upstream-patch test-upstream clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -55,8 +55,12 @@ test: test-unit compat test-e2e engine-tests ## Run the unit and end-to-end test
 test-unit: tools build ## Run the unit tests, with the race detector
 	CGO_ENABLED=1 go test -race $(UNIT)
 
-test-e2e: tools build released ## Run the tests in the lab; RUN=pattern picks some
-	go test -count=1 -parallel 8 -timeout 40m -run '$(RUN)' ./test/e2e
+DIFFERENTIAL := TestRandomEditsEndAsUnderTheStockController
+test-e2e: tools build released ## Run the tests in the lab, but for the differential one; RUN=pattern picks some
+	go test -count=1 -parallel 8 -timeout 40m $(if $(RUN),-run '$(RUN)',-skip $(DIFFERENTIAL)) ./test/e2e
+
+differential: ## Send the same random edits to the stock controller and to ours, and compare
+	@$(MAKE) --no-print-directory test-e2e RUN=$(DIFFERENTIAL)
 
 race: tools build ## Run end-to-end tests on a controller that has the race detector; RUN=pattern picks some
 	CGO_ENABLED=1 go build -race -o bin/race-rollouts-controller ./cmd/rollouts-controller
