@@ -15,10 +15,10 @@ const (
 )
 
 // Round robin starts over at each of the router's reloads, which skews a quiet Route's split.
-const splitBalance = "random"
+const unstickyBalance = "random"
 
-// annotationValues returns the value of each annotation that we may have set. A record that names no balance is from a release that set round robin.
-func (rec *record) annotationValues() map[string]string {
+// unsticky returns the annotations that disableStickySessions has set. A record that names no balance is from a release that set round robin.
+func (rec *record) unsticky() map[string]string {
 	return map[string]string{annotationNoCookies: "true", annotationBalance: cmp.Or(rec.Balance, "roundrobin")}
 }
 
@@ -28,7 +28,7 @@ func restored(r *route, rec *record) *route {
 	if rec != nil {
 		rec.declared(backendsOf(r)).writeTo(out)
 		for key, theirs := range rec.Annotations {
-			if out.Annotations[key] != rec.annotationValues()[key] {
+			if out.Annotations[key] != rec.unsticky()[key] {
 				continue // the user has changed it since
 			}
 			delete(out.Annotations, key)
@@ -76,20 +76,15 @@ func (l loan) apply(r *route) (*record, error) {
 			rec.Experiments = append(rec.Experiments, part.service)
 		}
 	}
-	// Without a balance of its own, a Route with two backends gets round robin.
-	if _, balanced := r.Annotations[annotationBalance]; balanced && !l.unsticky {
-		return rec, nil
-	}
-	rec.Annotations, rec.Balance = map[string]*string{}, splitBalance
-	for key, value := range rec.annotationValues() {
-		if key == annotationNoCookies && !l.unsticky {
-			continue
+	if l.unsticky {
+		rec.Annotations, rec.Balance = map[string]*string{}, unstickyBalance
+		for key, value := range rec.unsticky() {
+			rec.Annotations[key] = nil
+			if theirs, ok := r.Annotations[key]; ok {
+				rec.Annotations[key] = &theirs
+			}
+			r.Annotations[key] = value
 		}
-		rec.Annotations[key] = nil
-		if theirs, ok := r.Annotations[key]; ok {
-			rec.Annotations[key] = &theirs
-		}
-		r.Annotations[key] = value
 	}
 	return rec, nil
 }

@@ -63,19 +63,6 @@ func TestARouteThatIsPointedElsewhereAtFullWeightStillServes(t *testing.T) {
 	assert.Equal(t, "billing/90 legacy/10", backendsOf(only(t, routerOver(t, nil, edited).planFor(ro, 100)).After).String())
 }
 
-func TestASplitRouteIsBalancedAtRandomUnlessItsOwnerChose(t *testing.T) {
-	for own, want := range map[string]string{"": "random", "roundrobin": "roundrobin"} {
-		main, ro := routeOf("main", "stable"), rolloutOf(t, "routes: [main]", "")
-		if own != "" {
-			main.Annotations[annotationBalance] = own
-		}
-		split := only(t, routerOver(t, nil, main).planFor(ro, 20)).After
-		assert.Equal(t, want, split.Annotations[annotationBalance])
-		assert.NotContains(t, split.Annotations, annotationNoCookies)
-		assert.Equal(t, main.Annotations, only(t, routerOver(t, nil, split).planFor(ro, 0)).After.Annotations)
-	}
-}
-
 func TestOnlyWhatWillNotMendMakesTheSpecInvalid(t *testing.T) {
 	for why, invalid := range map[error]bool{watched.ErrLoading: false, errors.New("timeout"): false, errNoAPI: true, errNoRight: true} {
 		plan := over{}.of(rolloutOf(t, "routes: [main]", "")).planUnless(why, core.Target{})
