@@ -95,7 +95,7 @@ lint: ## Run golangci-lint, go vet and actionlint
 
 vuln: ## Fail on a known vulnerability in code that the controller can reach; VULNDB=url names another database
 	@hack/tools.sh govulncheck
-	.tools/bin/govulncheck $(if $(VULNDB),-db '$(VULNDB)') ./cmd/rollouts-controller
+	hack/vuln.sh $(if $(VULNDB),-db '$(VULNDB)')
 
 engine: ## Move go.mod to another release of Argo Rollouts; TO=v1.2.3, or else the newest
 	hack/engine.sh '$(or $(TO),latest)'
