@@ -35,6 +35,7 @@ require (
 	k8s.io/client-go v0.34.5
 	k8s.io/component-base v0.34.5
 	k8s.io/klog/v2 v2.140.0
+	k8s.io/kubernetes v1.34.5
 	k8s.io/utils v0.0.0-20250820121507-0af2bda4dd1d
 	sigs.k8s.io/gateway-api v1.4.1
 	sigs.k8s.io/json v0.0.0-20250730193827-2d320260d730
@@ -212,7 +213,6 @@ require (
 	k8s.io/kube-openapi v0.0.0-20250910181357-589584f1c912 // indirect
 	k8s.io/kubectl v0.34.5 // indirect
 	k8s.io/kubelet v0.34.5 // indirect
-	k8s.io/kubernetes v1.34.5 // indirect
 	sigs.k8s.io/randfill v1.0.0 // indirect
 	sigs.k8s.io/structured-merge-diff/v6 v6.3.0 // indirect
 )
